@@ -1,19 +1,15 @@
 """Reads assignments, PIM, roles and the scope hierarchy from ARM. Every method raises ReadError."""
 
 from collections.abc import Iterator
-from functools import cached_property
-from typing import Any
 
 import msgspec
 
 from reconciler.azure import rows
 from reconciler.azure.api import Api
-from reconciler.azure.client import authorization_client, call_on
 from reconciler.azure.rows import Page
 from reconciler.model import ids
 from reconciler.model.errors import ReadError
 from reconciler.model.live import Assignment, Role, Schedule
-from reconciler.transport.retries import retried
 
 _RBAC = {"api-version": "2022-04-01"}
 _PIM = {"api-version": "2020-10-01"}
@@ -73,12 +69,11 @@ class Reader:
     def assignment(self, assignment_id: str) -> Assignment | None:
         """A direct read, which lists can lag behind."""
         try:
-            reply = retried(lambda: call_on(self._client.role_assignments.get_by_id, assignment_id, self.api))
+            return rows.assignment_from(self.api.get(assignment_id, _RBAC, rows.GRANT_ROW))
         except ReadError as error:
             if error.status == 404:
                 return None
             raise
-        return reply.assignment
 
     def eligibilities(self, scope: str, only: str = "") -> list[Schedule]:
         return _schedules(self._list(scope, "roleEligibilitySchedules", only))
@@ -105,10 +100,6 @@ class Reader:
     def deployed_assignments(self, deployment_id: str) -> frozenset[str]:
         outputs = self.api.get(deployment_id, {"api-version": "2021-04-01"}, _DEPLOYMENT).properties.output_resources
         return frozenset(ids.fold(row.id) for row in outputs or () if ids.is_assignment(row.id))
-
-    @cached_property
-    def _client(self) -> Any:
-        return authorization_client(self.api)
 
     def _list(self, scope: str, collection: str, only: str) -> Iterator[rows.GrantRow]:
         query = (_RBAC if collection == "roleAssignments" else _PIM) | ({"$filter": only} if only else {})

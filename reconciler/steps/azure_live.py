@@ -80,8 +80,10 @@ class AzureLive:
         if live.assignments is not None and 0 < len(doubted) <= _MOST_DIRECT_READS:
             try:
                 direct = {ids.last_segment(each): self.reader.assignment(each) for each in doubted}
-                listed = [each for each in live.assignments if each.name not in direct]
-                live = replace(live, assignments=[*listed, *filter(None, direct.values())])
+                listed = {each.name: each for each in live.assignments if each.name in direct}
+                if any(found != listed.get(name) for name, found in direct.items()):
+                    others = [each for each in live.assignments if each.name not in direct]
+                    live = replace(live, assignments=[*others, *filter(None, direct.values())])
             except ReadError as error:
                 gaps += [_gap(live.target.scope, error)] if error.transient else []
         return holdings.live if live is holdings.live and not gaps else replace(live, gaps=tuple(gaps))
