@@ -9,16 +9,14 @@ from urllib.parse import quote, urlencode, urlsplit
 import msgspec
 from azure.core.credentials import TokenCredential
 from azure.core.exceptions import HttpResponseError
-from azure.core.pipeline.policies import UserAgentPolicy
 from azure.core.rest import HttpRequest
 from azure.mgmt.core import ARMPipelineClient
 from azure.mgmt.core.exceptions import ARMErrorFormat
 from azure.mgmt.core.policies import ARMChallengeAuthenticationPolicy
 
-from reconciler import __version__
 from reconciler.azure.rows import Page
 from reconciler.model.errors import ReadError
-from reconciler.transport.http import transport
+from reconciler.transport.http import transport, user_agent
 from reconciler.transport.json_text import JsonError, decode
 from reconciler.transport.retries import ATTEMPTS, retried
 
@@ -47,10 +45,7 @@ class Api:
         # The settings admit plain HTTP on loopback only.
         self.call_options: dict[str, Any] = {"enforce_https": False} if endpoint.startswith("http:") else {}
         # The default policies are left out: one of them registers resource providers, which is a write.
-        policies = [
-            UserAgentPolicy(user_agent=f"rbac-reconciler/{__version__}"),
-            ARMChallengeAuthenticationPolicy(credential, self.token_scope),
-        ]
+        policies = [user_agent(), ARMChallengeAuthenticationPolicy(credential, self.token_scope)]
         self._client: ARMPipelineClient[HttpRequest, Any] = ARMPipelineClient(
             endpoint, policies=policies, transport=transport()
         )
@@ -92,11 +87,13 @@ class Api:
         self, method: str, url: str, decoder: msgspec.json.Decoder[T], body: object = None, attempts: int = ATTEMPTS
     ) -> T:
         def attempt() -> T:
-            response = self._client.send_request(HttpRequest(method, url, json=body), **self.call_options)
+            # Only a stream is read in the transport's large blocks. Otherwise they are 10 KB.
+            response = self._client.send_request(HttpRequest(method, url, json=body), stream=True, **self.call_options)
+            content = response.read()
             if response.status_code != 200:
                 raise HttpResponseError(response=response, error_format=ARMErrorFormat)
             try:
-                return decode(response.content, decoder)
+                return decode(content, decoder)
             except JsonError as error:
                 raise ReadError(f"the reply could not be understood: {error}") from None
 

@@ -12,6 +12,7 @@ from azure.storage.blob import BlobLeaseClient, BlobServiceClient, ContentSettin
 from reconciler.model.errors import BusyError, ReadError, StoreError
 from reconciler.store.backend import ConflictError, Lease, Stored
 from reconciler.transport.blob_listing import list_blobs
+from reconciler.transport.blob_reader import BlobReader
 from reconciler.transport.blobs import BlobUrl
 from reconciler.transport.retries import retried
 
@@ -25,17 +26,13 @@ class ContainerBackend:
     def __init__(self, url: BlobUrl, service: BlobServiceClient) -> None:
         self._container = service.get_container_client(url.container)
         self._prefix = url.path.strip("/") + "/" if url.path.strip("/") else ""
-        self.location = f"{url.account_url}/{url.container}/{self._prefix}".rstrip("/")
+        self._path = f"{url.container}/{self._prefix}"
+        self._reader = BlobReader(service)
+        self.location = f"{url.account_url}/{self._path}".rstrip("/")
 
     def read(self, name: str, known: Stored | None = None) -> Stored | None:
-        conditions = _condition(known.etag, MatchConditions.IfModified) if known else {}
-
-        def download() -> Stored:
-            blob = self._container.download_blob(self._prefix + name, **conditions)
-            return Stored(blob.readall(), blob.properties.etag.strip('"'))
-
         try:
-            return retried(download)
+            return Stored(*self._reader.download(self._path + name, unless_etag=known.etag if known else None))
         except ReadError as error:
             if error.status == 304:
                 return known
@@ -45,7 +42,9 @@ class ContainerBackend:
 
     def write(self, name: str, data: bytes, etag: str | None) -> str:
         blob = self._container.get_blob_client(self._prefix + name)
-        options = _condition(etag, MatchConditions.IfNotModified) if etag else {}
+        options: dict[str, Any] = (
+            {"etag": f'"{etag}"', "match_condition": MatchConditions.IfNotModified} if etag else {}
+        )
         options |= {"overwrite": etag is not None, "content_settings": ContentSettings("application/json")}
         try:
             return str(retried(lambda: blob.upload_blob(data, **options))["etag"]).strip('"')
@@ -122,7 +121,3 @@ class _RenewedLease:
         while not self._released.wait(LEASE_SECONDS / 4):
             with suppress(BusyError):
                 self.confirm()
-
-
-def _condition(etag: str, match: MatchConditions) -> dict[str, Any]:
-    return {"etag": f'"{etag}"', "match_condition": match}

@@ -5,10 +5,12 @@ from email.utils import parsedate_to_datetime
 
 from azure.storage.blob import BlobServiceClient
 
+from reconciler.model import limits
 from reconciler.model.errors import ReadError
 from reconciler.model.states import Lock, StateFile
 from reconciler.terraform.locks import parse_lock
 from reconciler.transport.blob_listing import ListedBlob, list_blobs
+from reconciler.transport.blob_reader import BlobReader
 from reconciler.transport.blobs import BlobUrl
 from reconciler.transport.retries import retried
 
@@ -19,6 +21,7 @@ class BlobSource:
     def __init__(self, url: BlobUrl, service: BlobServiceClient) -> None:
         self._url = url
         self._service = service
+        self._reader = BlobReader(service)
         tail = f"{url.container}/{url.path}" if url.container else ""
         self.location = f"{url.account_url}/{tail}"
         self.name = f"{url.account}/{tail}".rstrip("/")
@@ -33,9 +36,8 @@ class BlobSource:
         return found
 
     def read(self, file: StateFile, first_bytes: int | None = None) -> bytes:
-        container, _, name = file.location.removeprefix(self._url.account_url + "/").partition("/")
-        blob = self._service.get_blob_client(container, name)
-        return retried(lambda: blob.download_blob(0 if first_bytes else None, first_bytes).readall())
+        path = file.location.removeprefix(self._url.account_url + "/")
+        return self._reader.download(path, limit=limits.STATE, first_bytes=first_bytes).data
 
     def _blobs(self, container: str) -> list[ListedBlob]:
         # A key is also the prefix of its workspaces.

@@ -1,14 +1,17 @@
-"""Lists blobs through the SDK, and reads the reply itself: the SDK's models take a second per thousand blobs."""
+"""Lists blobs, and reads the reply itself: the SDK's models take a second per thousand blobs."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from urllib.parse import unquote
 from xml.etree import ElementTree
 
 from azure.storage.blob import ContainerClient
 
 from reconciler.model.errors import ReadError
+from reconciler.transport.blob_reader import BlobReader
 from reconciler.transport.retries import retried
+
+PAGE_SIZE = 5000
 
 
 class ListedBlob(NamedTuple):
@@ -25,25 +28,31 @@ class ListedBlob(NamedTuple):
 
 def list_blobs(container: ContainerClient, prefix: str) -> list[ListedBlob]:
     """Raises ReadError. Snapshots and versions are left out, because they are not asked for."""
+    reader = BlobReader(container)
+    query = {"restype": "container", "comp": "list", "include": "metadata", "maxresults": str(PAGE_SIZE)}
+    query |= {"prefix": prefix} if prefix else {}
+    found: list[ListedBlob] = []
+    markers = set()
+    while True:
+        blobs, marker = retried(lambda: _page(reader.query(query)))
+        found += blobs
+        if not marker:
+            return found
+        if marker in markers:
+            raise ReadError("the list's pages go round in a circle")
+        markers.add(marker)
+        query["marker"] = marker
 
-    def attempt() -> list[ListedBlob]:
-        pages: list[bytes] = []
 
-        def keep(response: Any) -> None:
-            pages.append(response.http_response.body())
-
-        names = list(
-            container.list_blob_names(name_starts_with=prefix or None, include=["metadata"], raw_response_hook=keep)
-        )
-        try:
-            blobs = [_blob(each) for page in pages for each in ElementTree.fromstring(page).iterfind("Blobs/Blob")]
-        except (ElementTree.ParseError, ValueError):
-            raise ReadError("the list of blobs could not be understood") from None
-        if len(blobs) != len(names):
-            raise ReadError("the list of blobs could not be understood")
-        return blobs
-
-    return retried(attempt)
+def _page(reply: bytes) -> tuple[list[ListedBlob], str]:
+    """The blobs, and the marker of the next page. A proxy's own page must not pass for an empty container."""
+    try:
+        page = ElementTree.fromstring(reply)
+        if page.tag != "EnumerationResults" or (blobs := page.find("Blobs")) is None:
+            raise ValueError("it is not a list of blobs")
+        return list(map(_blob, blobs.iterfind("Blob"))), page.findtext("NextMarker", "")
+    except (ElementTree.ParseError, ValueError):
+        raise ReadError("the list of blobs could not be understood") from None
 
 
 def _blob(element: ElementTree.Element) -> ListedBlob:

@@ -8,10 +8,10 @@ from azure.core.credentials import TokenCredential
 from azure.storage.blob import BlobServiceClient
 from msgspec import Struct
 
-from reconciler.model import limits, urls
+from reconciler.model import urls
 from reconciler.model.errors import InputError, ReadError
+from reconciler.transport.blob_reader import BlobReader
 from reconciler.transport.http import transport
-from reconciler.transport.retries import retried
 
 
 class BlobUrl(Struct, frozen=True):
@@ -49,9 +49,7 @@ def blob_service(
     if not url.signature and (key := environment.get("ARM_ACCESS_KEY")):
         secret = {"account_name": url.account, "account_key": key}
     try:
-        return BlobServiceClient(
-            url.account_url, secret or credential(), max_single_get_size=64 << 20, **storage_options()
-        )
+        return BlobServiceClient(url.account_url, secret or credential(), **storage_options())
     except ValueError:
         raise InputError(f"{url.account_url}: signing in with an identity needs https") from None
 
@@ -60,7 +58,4 @@ def read_small_blob(service: BlobServiceClient, url: BlobUrl, limit: int) -> byt
     """Raises ReadError."""
     if not url.path:
         raise ReadError("the URL names no blob", status=400)
-    data = retried(lambda: service.get_blob_client(url.container, url.path).download_blob(0, limit + 1).readall())
-    if len(data) > limit:
-        raise ReadError(limits.too_large(limit), status=413)
-    return data
+    return BlobReader(service).download(f"{url.container}/{url.path}", limit=limit).data

@@ -1,14 +1,18 @@
 """One connection pool for all SDK clients, sized for reads side by side."""
 
 import os
+from collections.abc import Mapping
 from functools import cache
 from typing import Any
 from urllib.parse import urlsplit
 
 import requests
+from azure.core.pipeline.policies import UserAgentPolicy
 from azure.core.pipeline.transport import RequestsTransport
 from requests.adapters import HTTPAdapter
 from requests.utils import get_environ_proxies
+
+from reconciler import __version__
 
 CONNECT_SECONDS = 10
 READ_SECONDS = 30
@@ -17,20 +21,31 @@ _BLOCK_BYTES = 1 << 20
 
 
 class _Session(requests.Session):
-    """Looks up proxies once per host, where requests goes through the whole environment for every call."""
+    """Hands each request straight to the pool.
+
+    The SDKs bring their own sign-in and redirects. A session's cookies and .netrc are not wanted, and merging its
+    settings with the environment's takes longer than the rest of a call.
+    """
 
     def __init__(self) -> None:
         super().__init__()
-        # This also keeps a .netrc file from replacing the bearer token.
-        self.trust_env = False
-        for scheme in ("https://", "http://"):
-            self.mount(scheme, HTTPAdapter(pool_connections=32, pool_maxsize=32))
+        self._pool = HTTPAdapter(pool_connections=32, pool_maxsize=32)
 
-    def merge_environment_settings(self, url: Any, proxies: Any, stream: Any, verify: Any, cert: Any) -> Any:
+    def request(  # type: ignore[override]
+        self, method: str, url: str, *, headers: Mapping[str, str], data: Any, timeout: Any, **options: Any
+    ) -> requests.Response:
+        prepared = requests.PreparedRequest()
+        prepared.prepare_method(method)
+        prepared.prepare_url(url, None)
+        prepared.prepare_headers({"Accept": "*/*", "Accept-Encoding": "gzip", **headers})
+        prepared.prepare_body(data, None)
         parts = urlsplit(url)
         bundle = os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE")
-        found = _proxies_for(f"{parts.scheme}://{parts.netloc}")
-        return {"proxies": found, "stream": stream, "verify": bundle or True, "cert": cert}
+        proxies = _proxies_for(f"{parts.scheme}://{parts.netloc}")
+        response = self._pool.send(prepared, stream=True, timeout=timeout, verify=bundle or True, proxies=proxies)
+        if not options.get("stream"):
+            _ = response.content
+        return response
 
 
 def transport() -> RequestsTransport:
@@ -41,6 +56,10 @@ def transport() -> RequestsTransport:
         read_timeout=READ_SECONDS,
         connection_data_block_size=_BLOCK_BYTES,
     )
+
+
+def user_agent() -> UserAgentPolicy:
+    return UserAgentPolicy(user_agent=f"rbac-reconciler/{__version__}")
 
 
 @cache

@@ -1,0 +1,146 @@
+"""The requests that are built here and not by an SDK client: blob reads, and the HTTP beneath all clients."""
+
+import gzip
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+from urllib.parse import parse_qsl, urlsplit
+
+import pytest
+from azure.storage.blob import ContentSettings, generate_container_sas
+
+from reconciler.azure.credentials import signed_in_identity
+from reconciler.model.errors import ReadError
+from reconciler.model.limits import MEGABYTE
+from reconciler.transport import blob_listing, retries
+from reconciler.transport.blob_listing import list_blobs
+from reconciler.transport.blob_reader import BlobReader
+from reconciler.transport.blobs import blob_service, parse_blob_url
+from tests.standin.loopback import LoopbackServer, Reply
+
+AWKWARD_NAMES = ["a b/c+d", "a b/c%20d", "a b/é?x=1&y#z", "a b/app.tfstateenv:dev", "a b/~(1)[2]'"]
+EMPTY_LIST = b"<EnumerationResults><Blobs/><NextMarker>%s</NextMarker></EnumerationResults>"
+
+
+@pytest.fixture(autouse=True)
+def short_pauses(monkeypatch):
+    monkeypatch.setattr(retries, "FIRST_PAUSE_SECONDS", 0)
+
+
+@pytest.fixture
+def container(azurite, standin):
+    return azurite.new_container()
+
+
+def client_of(url, environment=None):
+    parsed = parse_blob_url(url)
+    return blob_service(parsed, signed_in_identity, environment or {}).get_container_client(parsed.container)
+
+
+def signed(server):
+    return client_of(f"{server.url}/account/states?sig=x")
+
+
+@pytest.mark.parametrize("sign_in", ["identity", "key", "signature in the URL", "signature in the environment"])
+def test_awkward_names_are_listed_over_pages_and_downloaded(container, azurite, monkeypatch, sign_in):
+    monkeypatch.setattr(blob_listing, "PAGE_SIZE", 2)
+    for name in [*AWKWARD_NAMES, "elsewhere"]:
+        container.put(name, name)
+    expiry = datetime.now(UTC) + timedelta(hours=1)
+    signature = generate_container_sas(azurite.account, container.name, azurite.key, permission="rl", expiry=expiry)
+    client = {
+        "identity": lambda: client_of(container.url),
+        "key": lambda: client_of(container.url, {"ARM_ACCESS_KEY": azurite.key}),
+        "signature in the URL": lambda: client_of(f"{container.url}?{signature}"),
+        "signature in the environment": lambda: client_of(container.url, {"ARM_SAS_TOKEN": f"?{signature}"}),
+    }[sign_in]()
+    listed, reader = list_blobs(client, "a b/"), BlobReader(client)
+    assert sorted(blob.name for blob in listed) == sorted(AWKWARD_NAMES)
+    for blob in listed:
+        assert reader.download(blob.name) == (blob.name.encode(), blob.etag)
+    assert reader.download("elsewhere", first_bytes=4).data == b"else"
+    with pytest.raises(ReadError) as unchanged:
+        reader.download(listed[0].name, unless_etag=listed[0].etag)
+    assert unchanged.value.status == 304
+
+
+def test_a_listing_and_a_download_ask_what_the_sdk_asks(container, blob_proxy):
+    container.put("a b/c+d", "{}")
+    client = client_of(blob_proxy.through(container.url))
+    list(client.list_blobs("a b/", ["metadata"], results_per_page=blob_listing.PAGE_SIZE))
+    client.download_blob("a b/c+d").readall()
+    list_blobs(client, "a b/")
+    BlobReader(client).download("a b/c+d")
+    asked = [(urlsplit(target).path, dict(parse_qsl(urlsplit(target).query))) for _, target in blob_proxy.requests]
+    assert asked[2:] == asked[:2]
+
+
+@pytest.mark.parametrize("encoding", [None, "gzip"])
+def test_a_blob_is_read_up_to_the_limit_and_refused_past_it(container, encoding):
+    content = b"x" * 3 * MEGABYTE
+    stored = gzip.compress(content) if encoding else content
+    container.client.upload_blob("big", stored, content_settings=ContentSettings(content_encoding=encoding))
+    reader = BlobReader(client_of(container.url))
+    assert reader.download("big", limit=3 * MEGABYTE).data == content
+    with pytest.raises(ReadError, match="larger than the limit of 2 MB"):
+        reader.download("big", limit=2 * MEGABYTE)
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [
+        (Reply(200, b"<html><body>Sign in to the proxy</body></html>"), "could not be understood"),
+        (Reply(200, b"<EnumerationResults/>"), "could not be understood"),
+        (Reply(200, b""), "could not be understood"),
+        (Reply(200, EMPTY_LIST % b"again"), "round in a circle"),
+        (Reply(200, EMPTY_LIST % b"", cut_short=True), "no answer"),
+        (Reply(302, b"", {"Location": "/login"}), "302"),
+    ],
+)
+def test_no_other_reply_passes_for_an_empty_container(reply, cause):
+    with closing(LoopbackServer(lambda _: reply)) as server, pytest.raises(ReadError, match=cause):
+        list_blobs(signed(server), "")
+
+
+def test_a_list_may_start_with_a_byte_order_mark_as_azures_does():
+    with closing(LoopbackServer(lambda _: Reply(200, b"\xef\xbb\xbf" + EMPTY_LIST % b""))) as server:
+        assert list_blobs(signed(server), "") == []
+
+
+def test_a_download_that_is_cut_short_is_repeated():
+    replies = iter([Reply(200, b"whole", cut_short=True), Reply(200, b"whole")])
+    with closing(LoopbackServer(lambda _: next(replies))) as server:
+        assert BlobReader(signed(server)).download("a").data == b"whole"
+
+
+def test_neither_cookies_nor_netrc_reach_a_request(tmp_path, monkeypatch):
+    (tmp_path / "netrc").write_text("default login someone password secret")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    seen = []
+
+    def answer(request):
+        seen.extend(name.lower() for name in request.headers)
+        return Reply(200, b"{}", {"Set-Cookie": "affinity=1"})
+
+    with closing(LoopbackServer(answer)) as server:
+        assert [BlobReader(signed(server)).download("a").data for _ in range(2)] == [b"{}", b"{}"]
+    assert {"cookie", "authorization"}.isdisjoint(seen)
+
+
+@pytest.mark.parametrize(("no_proxy", "answer"), [("", b"proxy"), ("127.0.0.1", b"direct")])
+def test_the_proxy_variables_are_followed(monkeypatch, no_proxy, answer):
+    with (
+        closing(LoopbackServer(lambda _: Reply(200, b"proxy"))) as proxy,
+        closing(LoopbackServer(lambda _: Reply(200, b"direct"))) as server,
+    ):
+        monkeypatch.setenv("HTTP_PROXY", proxy.url)
+        monkeypatch.setenv("NO_PROXY", no_proxy)
+        assert BlobReader(signed(server)).download("a").data == answer
+
+
+def test_a_certificate_that_is_not_trusted_is_refused(certificates, monkeypatch):
+    with closing(LoopbackServer(lambda _: Reply(200, b"{}"), certificates.server_context())) as server:
+        assert BlobReader(signed(server)).download("a").data == b"{}"
+        monkeypatch.delenv("REQUESTS_CA_BUNDLE")
+        monkeypatch.delenv("CURL_CA_BUNDLE", raising=False)
+        with pytest.raises(ReadError, match="no answer"):
+            BlobReader(signed(server)).download("a")
