@@ -14,7 +14,7 @@ from benchmarks import estate, from_files, through_loopback
 def main() -> None:
     parser = argparse.ArgumentParser(prog="benchmarks", description=__doc__)
     parser.add_argument("--subscriptions", type=int, default=500, help="at least 10")
-    parser.add_argument("--rounds", type=int, default=3, help="of the scans from files; the median counts")
+    parser.add_argument("--rounds", type=int, default=3, help="of each scan and its baseline; the median counts")
     parser.add_argument("--only", choices=["files", "loopback"])
     options = parser.parse_args()
     count = max(options.subscriptions, 10)
@@ -32,7 +32,7 @@ def main() -> None:
         print("\n| Measure | Result |\n|---|---|", flush=True)
         parts = {
             "files": chain(from_files.scans(whole, tenth, count, options.rounds), from_files.start_up()),
-            "loopback": through_loopback.scans(whole, Path(scratch), count),
+            "loopback": through_loopback.scans(whole, Path(scratch), count, options.rounds),
         }
         for name, result in chain.from_iterable(rows for part, rows in parts.items() if options.only in (None, part)):
             print(f"| {name} | {result} |", flush=True)

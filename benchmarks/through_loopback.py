@@ -2,9 +2,11 @@
 
 import json
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from statistics import median
+from typing import Any, NamedTuple
 
 from benchmarks import estate
 from benchmarks.from_files import Row, verified
@@ -19,49 +21,78 @@ _REFRESHED = 1000
 _EVENTS = 9
 
 
-def scans(folder: Path, scratch: Path, count: int) -> Iterator[Row]:
+class _Scan(NamedTuple):
+    run: Measurement
+    # Per subscription.
+    arm_requests: float
+
+
+def scans(folder: Path, scratch: Path, count: int, rounds: int) -> Iterator[Row]:
     certificates = Certificates(scratch)
     with StandIn(certificates) as standin, Azurite(certificates) as azurite:
         subscriptions = [estate.Subscription(number) for number in range(count)]
         group = _load(standin.tenant, subscriptions)
-        states, store = azurite.new_container(), azurite.new_container()
+        states = azurite.new_container()
         list(side_by_side(lambda path: states.put(path.name, path.read_bytes()), list((folder / "states").iterdir())))
-        settings = {"RECONCILER_SCOPES": group, "RECONCILER_STATES_SOURCES": states.url}
-        environment = standin.environment() | settings
+        environment = standin.environment() | {"RECONCILER_SCOPES": group, "RECONCILER_STATES_SOURCES": states.url}
+        workspace = _workspace(standin, scratch, subscriptions)
 
-        def scan(*arguments: str) -> tuple[Measurement, float]:
+        def scan(*arguments: str) -> _Scan:
             standin.requests.clear()
-            result = verified(
-                measure("reconciler", "scan", *arguments, "--format", "json", environment=environment), count
-            )
+            result = measure("reconciler", "scan", *arguments, "--format", "json", environment=environment)
             to_arm = [path for _, path, _ in standin.requests if not path.startswith(("/v1.0/", "/msi/"))]
-            return result, len(to_arm) / count
+            return _Scan(verified(result, count)._replace(output=""), len(to_arm) / count)
 
         # The stand-in encodes each row the first time that it is asked for, which is no cost of the product.
         scan()
-        terraform = _terraform_seconds(standin, scratch, subscriptions) / _REFRESHED
-        yield "`terraform plan -refresh-only`", f"{terraform * _REFRESHED:.1f} s per {_REFRESHED:,} assignments"
-        stored = ("--store", store.url)
-        for label, arguments in (("no store", ()), ("first with a store", stored), ("nothing changed", stored)):
-            result, requests = scan(*arguments)
-            faster = terraform * count * estate.ASSIGNMENTS_PER_SUBSCRIPTION / result.seconds
-            yield (
-                f"Scan through loopback, {label}",
-                f"{result.seconds:.1f} s, {faster:.0f} times faster than Terraform; {requests:.2f} ARM requests per "
-                f"subscription; {result.state_downloads:,} states downloaded; {result.megabytes:.0f} MB",
-            )
-        with azurite.proxy(service="queue") as proxy:
-            deployed = {
-                "AzureWebJobsStorage": Queues(azurite, proxy).connection_string,
-                "RECONCILER_STORE": azurite.new_container().url,
-            }
-            scopes = [each.scope for each in subscriptions[-_EVENTS:]]
-            worker = measure("benchmarks.worker", *scopes, environment=environment | deployed)
-        times = json.loads(worker.output)
-        yield "Full scan by one queue worker, from an empty store", f"{times['full']:.0f} s; {worker.megabytes:.0f} MB"
-        unchanged, queued = result.seconds / times["event"], times["full"] / times["event"]
-        shares = f"1/{unchanged:.0f} of the unchanged scan, 1/{queued:.0f} of the worker's full scan"
-        yield "One subscription after an event", f"{times['event']:.2f} s, {shares}"
+        refreshes: list[float] = []
+        runs: dict[str, list[_Scan]] = defaultdict(list)
+        for _ in range(rounds):
+            refreshes.append(_refresh_seconds(workspace))
+            runs["no store"].append(scan())
+            store = azurite.new_container()
+            for label in ("first with a store", "with a store and nothing changed"):
+                runs[label].append(scan("--store", store.url))
+            # Each of Azurite's requests takes longer, the more blobs it holds.
+            store.client.delete_container()
+        yield "`terraform plan -refresh-only`", f"{_spread(refreshes)} per {_REFRESHED:,} assignments"
+        for label, results in runs.items():
+            yield f"Scan through loopback, {label}", _describe(results, refreshes, count)
+        quickest_full = min(median(each.run.seconds for each in results) for results in runs.values())
+        yield from _worker(azurite, environment, subscriptions, quickest_full)
+
+
+def _describe(results: list[_Scan], refreshes: list[float], count: int) -> str:
+    seconds = [each.run.seconds for each in results]
+    scale = count * estate.ASSIGNMENTS_PER_SUBSCRIPTION / _REFRESHED
+    faster = [refresh * scale / own for refresh, own in zip(refreshes, seconds, strict=True)]
+    return (
+        f"{_spread(seconds)}, {_spread(faster, 'times', 0)} faster than Terraform; "
+        f"{max(each.arm_requests for each in results):.2f} ARM requests per subscription; "
+        f"{max(each.run.state_downloads for each in results):,} states downloaded; "
+        f"{max(each.run.megabytes for each in results):.0f} MB"
+    )
+
+
+def _spread(values: list[float], unit: str = "s", digits: int = 1) -> str:
+    return f"{median(values):.{digits}f} {unit} ({min(values):.{digits}f} to {max(values):.{digits}f})"
+
+
+def _worker(
+    azurite: Any, environment: dict[str, str], subscriptions: list[estate.Subscription], full_seconds: float
+) -> Iterator[Row]:
+    with azurite.proxy(service="queue") as proxy:
+        deployed = {
+            "AzureWebJobsStorage": Queues(azurite, proxy).connection_string,
+            "RECONCILER_STORE": azurite.new_container().url,
+        }
+        scopes = [each.scope for each in subscriptions[-_EVENTS:]]
+        worker = measure("benchmarks.worker", *scopes, environment=environment | deployed)
+    times = json.loads(worker.output)
+    yield "Full scan by one queue worker, from an empty store", f"{times['full']:.0f} s; {worker.megabytes:.0f} MB"
+    of_command, of_worker = full_seconds / times["event"], times["full"] / times["event"]
+    shares = f"1/{of_command:.0f} of the quickest kind of full scan, 1/{of_worker:.0f} of the worker's"
+    yield "One subscription after an event", f"{times['event']:.2f} s, {shares}"
 
 
 def _load(tenant: Any, subscriptions: list[estate.Subscription]) -> str:
@@ -77,7 +108,7 @@ def _load(tenant: Any, subscriptions: list[estate.Subscription]) -> str:
     return group
 
 
-def _terraform_seconds(standin: Any, scratch: Path, subscriptions: list[estate.Subscription]) -> float:
+def _workspace(standin: Any, scratch: Path, subscriptions: list[estate.Subscription]) -> Any:
     rows = [row for subscription in subscriptions[:3] for row in subscription.live][:_REFRESHED]
     (scratch / "terraform").mkdir()
     workspace = Workspace(scratch / "terraform", standin)
@@ -87,10 +118,10 @@ def _terraform_seconds(standin: Any, scratch: Path, subscriptions: list[estate.S
     workspace.write("main.tf.json", json.dumps({"resource": {"azurerm_role_assignment": blocks}}))
     workspace.write("terraform.tfstate", json.dumps(estate.state(resources, "baseline")))
     workspace.init()
-    seconds = []
-    for _ in range(3):
-        started = time.perf_counter()
-        workspace.run("plan", "-refresh-only")
-        seconds.append(time.perf_counter() - started)
-    # The quickest, so that a slow minute of the machine cannot flatter the product.
-    return min(seconds)
+    return workspace
+
+
+def _refresh_seconds(workspace: Any) -> float:
+    started = time.perf_counter()
+    workspace.run("plan", "-refresh-only")
+    return time.perf_counter() - started

@@ -5,19 +5,27 @@ import os
 import statistics
 import sys
 import time
+from pathlib import Path
 from types import SimpleNamespace
 
-from azure.storage.queue import QueueClient
+from azure.storage.queue import QueueClient, QueueMessage
 
 from reconciler.functions import triggers
 from reconciler.model import ids, roles
 from reconciler.model.jobs import QUEUE
+from reconciler.transport.parallel import side_by_side
 
 
 def drain(queue: QueueClient) -> None:
-    while message := queue.receive_message(visibility_timeout=3600):
+    """As many messages at a time as the host hands to one instance."""
+
+    def work(message: QueueMessage) -> None:
         triggers.on_message(message.content.encode())
         queue.delete_message(message)
+
+    batch = json.loads(Path("host.json").read_bytes())["extensions"]["queues"]["batchSize"]
+    while messages := list(queue.receive_messages(max_messages=batch, visibility_timeout=3600)):
+        list(side_by_side(work, messages))
 
 
 def after_event(queue: QueueClient, subscription: str) -> float:
