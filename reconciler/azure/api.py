@@ -9,7 +9,7 @@ from urllib.parse import quote, urlencode, urlsplit
 import msgspec
 from azure.core.credentials import TokenCredential
 from azure.core.exceptions import HttpResponseError
-from azure.core.rest import HttpRequest
+from azure.core.rest import HttpRequest, HttpResponse
 from azure.mgmt.core import ARMPipelineClient
 from azure.mgmt.core.exceptions import ARMErrorFormat
 from azure.mgmt.core.policies import ARMChallengeAuthenticationPolicy
@@ -91,10 +91,19 @@ class Api:
             response = self._client.send_request(HttpRequest(method, url, json=body), stream=True, **self.call_options)
             content = response.read()
             if response.status_code != 200:
-                raise HttpResponseError(response=response, error_format=ARMErrorFormat)
+                raise _failure(response)
             try:
                 return decode(content, decoder)
             except JsonError as error:
                 raise ReadError(f"the reply could not be understood: {error}") from None
 
         return retried(attempt, attempts)
+
+
+def _failure(response: HttpResponse) -> Exception:
+    error = HttpResponseError(response=response, error_format=ARMErrorFormat)
+    # "Not found" is evidence that something is gone, so it has to come from Azure.
+    is_azures = (error.error and error.error.code) or "x-ms-correlation-request-id" in response.headers
+    if response.status_code == 404 and not is_azures:
+        return ReadError("404 without an error code; a proxy may have answered in the place of Azure")
+    return error

@@ -34,9 +34,9 @@ class ContainerBackend:
         try:
             return Stored(*self._reader.download(self._path + name, unless_etag=known.etag if known else None))
         except ReadError as error:
-            if error.status == 304:
+            if error.status == 304 and known:
                 return known
-            if error.status == 404 and error.code != "ContainerNotFound":
+            if error.code == "BlobNotFound":
                 return None
             raise self._failure(error) from None
 

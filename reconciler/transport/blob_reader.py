@@ -30,11 +30,13 @@ class _StorageError(HttpResponseError):
     def __init__(self, response: HttpResponse) -> None:
         response.read()
         super().__init__(response=response)
+        # The body is not passed on: a proxy's may quote the URL with its signature.
+        self.error = None
         self.error_code = response.headers.get("x-ms-error-code")
 
 
 class BlobReader:
-    """Reads below the URL of an account or a container. Every method raises ReadError."""
+    """Reads below the URL of an account or a container."""
 
     def __init__(self, client: BlobServiceClient | ContainerClient) -> None:
         # The SDK has moved a signature into the URL, and made a signing policy of an account key.
@@ -51,24 +53,33 @@ class BlobReader:
     def download(
         self, path: str, *, limit: int | None = None, first_bytes: int | None = None, unless_etag: str | None = None
     ) -> Download:
-        """The error's status is 304 for `unless_etag`, and 413 past `limit`."""
+        """Raises ReadError, whose status is 304 for `unless_etag`, and 413 past `limit`."""
         headers = {"x-ms-range": f"bytes=0-{first_bytes - 1}"} if first_bytes else {}
         if unless_etag:
             headers["If-None-Match"] = f'"{unless_etag}"'
-        return retried(lambda: self._get(f"/{quote(path)}", {}, headers, limit))
+
+        def attempt() -> Download:
+            response = self._get(f"/{quote(path)}", {}, headers)
+            # A proxy's own page would pass for a blob that is no state, or for empty settings.
+            if "ETag" not in response.headers or "x-ms-blob-type" not in response.headers:
+                response.close()
+                raise ReadError("the reply is not a blob; a proxy may have answered in the place of storage")
+            return Download(_body(response, limit), response.headers["ETag"].strip('"'))
+
+        return retried(attempt)
 
     def query(self, parameters: Mapping[str, str]) -> bytes:
-        """Tried once, so that the caller can also repeat a reply that makes no sense."""
-        return self._get("", parameters, {}, None).data
+        """To be called within `retried`, so that a reply that makes no sense is repeated too."""
+        return self._get("", parameters, {}).read()
 
-    def _get(self, path: str, parameters: Mapping[str, str], headers: dict[str, str], limit: int | None) -> Download:
+    def _get(self, path: str, parameters: Mapping[str, str], headers: dict[str, str]) -> HttpResponse:
         query = "&".join(filter(None, (urlencode(parameters, quote_via=quote), self._signature)))
         headers = self._headers | headers | {"x-ms-date": formatdate(usegmt=True)}
         request = HttpRequest("GET", self._url + path + (query and f"?{query}"), headers=headers)
-        response = self._client.send_request(request, stream=True)
-        if response.status_code not in (200, 206):
+        response: HttpResponse = self._client.send_request(request, stream=True)
+        if response.status_code != 200 and not (response.status_code == 206 and "x-ms-range" in headers):
             raise _StorageError(response)
-        return Download(_body(response, limit), response.headers.get("ETag", "").strip('"'))
+        return response
 
 
 def _body(response: HttpResponse, limit: int | None) -> bytes:

@@ -16,7 +16,8 @@ _FIREWALL_OR_ROLE = {
     "KeyBasedAuthenticationNotPermitted": "shared keys are off on this account: unset ARM_ACCESS_KEY",
     "ContainerNotFound": "the container does not exist",
 }
-_QUERY = re.compile(r"\?[^\s'\"]+")
+_REDIRECTS = (301, 302, 303, 307, 308)
+_QUERY = re.compile(r"\?[^\s'\"]+|\bsig=[^\s'\"]+|sig%(?:25)*3D[^\s'\"]+", re.IGNORECASE)
 
 
 def read_error(error: Exception) -> ReadError:
@@ -28,5 +29,7 @@ def read_error(error: Exception) -> ReadError:
     storage_code = getattr(error, "error_code", None)
     code = str(getattr(storage_code, "value", storage_code) or (error.error and error.error.code) or "")
     detail = _FIREWALL_OR_ROLE.get(code) or (not storage_code and error.error and error.error.message) or ""
-    detail = shorten(one_line(_QUERY.sub("", detail)), 400)
+    if status in _REDIRECTS:
+        detail = "it is a redirect, which is not followed"
+    detail = shorten(one_line(_QUERY.sub("", str(detail))), 400)
     return ReadError(f"{status} {code}".strip() + (f": {detail}" if detail else ""), status=status, code=code)

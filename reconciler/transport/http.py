@@ -23,8 +23,8 @@ _BLOCK_BYTES = 1 << 20
 class _Session(requests.Session):
     """Hands each request straight to the pool.
 
-    The SDKs bring their own sign-in and redirects. A session's cookies and .netrc are not wanted, and merging its
-    settings with the environment's takes longer than the rest of a call.
+    A session's cookies and .netrc are not wanted, and merging its settings with the environment's takes longer than
+    the rest of a call.
     """
 
     def __init__(self) -> None:

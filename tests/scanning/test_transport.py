@@ -8,16 +8,23 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 from azure.storage.blob import ContentSettings, generate_container_sas
 
+from reconciler.azure.api import Api
 from reconciler.azure.credentials import signed_in_identity
-from reconciler.model.errors import ReadError
+from reconciler.azure.graph import Graph
+from reconciler.azure.reader import Reader
+from reconciler.model import ids
+from reconciler.model.errors import InputError, ReadError, StoreError
 from reconciler.model.limits import MEGABYTE
 from reconciler.transport import blob_listing, retries
 from reconciler.transport.blob_listing import list_blobs
 from reconciler.transport.blob_reader import BlobReader
 from reconciler.transport.blobs import blob_service, parse_blob_url
-from tests.standin.loopback import LoopbackServer, Reply
+from reconciler.wiring import Wiring
+from tests.standin.loopback import LoopbackServer, Reply, json_reply
+from tests.support import GROUP, guid
 
 AWKWARD_NAMES = ["a b/c+d", "a b/c%20d", "a b/é?x=1&y#z", "a b/app.tfstateenv:dev", "a b/~(1)[2]'"]
+BLOB_HEADERS = {"ETag": '"1"', "x-ms-blob-type": "BlockBlob"}
 EMPTY_LIST = b"<EnumerationResults><Blobs/><NextMarker>%s</NextMarker></EnumerationResults>"
 
 
@@ -93,7 +100,7 @@ def test_a_blob_is_read_up_to_the_limit_and_refused_past_it(container, encoding)
         (Reply(200, b""), "could not be understood"),
         (Reply(200, EMPTY_LIST % b"again"), "round in a circle"),
         (Reply(200, EMPTY_LIST % b"", cut_short=True), "no answer"),
-        (Reply(302, b"", {"Location": "/login"}), "302"),
+        (Reply(302, b"", {"Location": "/login"}), "302: it is a redirect"),
     ],
 )
 def test_no_other_reply_passes_for_an_empty_container(reply, cause):
@@ -106,8 +113,54 @@ def test_a_list_may_start_with_a_byte_order_mark_as_azures_does():
         assert list_blobs(signed(server), "") == []
 
 
+@pytest.mark.parametrize(
+    "reply",
+    [
+        Reply(200, b"<html>Your download is being scanned</html>", {"ETag": '"page"'}),
+        Reply(200, b""),
+        Reply(206, b"{}", BLOB_HEADERS | {"Content-Range": "bytes 0-1/500"}),
+        Reply(304),
+        Reply(404, b"<html>Blocked</html>"),
+    ],
+)
+def test_a_proxys_reply_passes_for_neither_a_state_nor_settings_nor_an_absent_document(reply):
+    with closing(LoopbackServer(lambda _: reply)) as server:
+        url = f"{server.url}/account/container/name?sig=x"
+        with pytest.raises(ReadError):
+            BlobReader(signed(server)).download("prod/network")
+        with pytest.raises(InputError):
+            Wiring(config=url)
+        with pytest.raises(StoreError):
+            Wiring(flags={"store": url}).store.acknowledgements.read()
+
+
+def test_a_proxys_404_does_not_prove_that_an_assignment_or_a_principal_is_gone(standin):
+    with closing(LoopbackServer(lambda _: Reply(404, b"<html>Blocked</html>"))) as server:
+        api = Api(server.url, signed_in_identity())
+        with pytest.raises(ReadError, match="a proxy may have answered"):
+            Reader(api).assignment(ids.id_at(GROUP, guid("name")))
+        with pytest.raises(ReadError, match="a proxy may have answered"):
+            Graph(api).is_recoverable(guid("who"))
+
+
+def test_arms_own_404_needs_no_error_code(standin):
+    with closing(LoopbackServer(lambda _: Reply(404, b"", {"x-ms-correlation-request-id": guid(1)}))) as server:
+        assert Reader(Api(server.url, signed_in_identity())).assignment(ids.id_at(GROUP, guid("name"))) is None
+
+
+@pytest.mark.parametrize("quoted", ["/a?sv=1&sig=SECRET", "sv=1&sig=SECRET", "%2Fa%3Fsv%3D1%26sig%3DSECRET"])
+def test_an_error_that_quotes_the_signature_is_not_passed_on(quoted):
+    reply = json_reply({"error": {"code": "Blocked", "message": f"blocked {quoted}"}}, 403)
+    with closing(LoopbackServer(lambda _: reply)) as server:
+        document = Wiring(flags={"store": f"{server.url}/account/store?sv=1&sig=SECRET"}).store.watch
+        for use in (document.read, lambda: document.create({})):
+            with pytest.raises(StoreError, match="403") as refused:
+                use()
+            assert "SECRET" not in str(refused.value)
+
+
 def test_a_download_that_is_cut_short_is_repeated():
-    replies = iter([Reply(200, b"whole", cut_short=True), Reply(200, b"whole")])
+    replies = iter([Reply(200, b"whole", BLOB_HEADERS, cut_short=True), Reply(200, b"whole", BLOB_HEADERS)])
     with closing(LoopbackServer(lambda _: next(replies))) as server:
         assert BlobReader(signed(server)).download("a").data == b"whole"
 
@@ -119,7 +172,7 @@ def test_neither_cookies_nor_netrc_reach_a_request(tmp_path, monkeypatch):
 
     def answer(request):
         seen.extend(name.lower() for name in request.headers)
-        return Reply(200, b"{}", {"Set-Cookie": "affinity=1"})
+        return Reply(200, b"{}", BLOB_HEADERS | {"Set-Cookie": "affinity=1"})
 
     with closing(LoopbackServer(answer)) as server:
         assert [BlobReader(signed(server)).download("a").data for _ in range(2)] == [b"{}", b"{}"]
@@ -129,8 +182,8 @@ def test_neither_cookies_nor_netrc_reach_a_request(tmp_path, monkeypatch):
 @pytest.mark.parametrize(("no_proxy", "answer"), [("", b"proxy"), ("127.0.0.1", b"direct")])
 def test_the_proxy_variables_are_followed(monkeypatch, no_proxy, answer):
     with (
-        closing(LoopbackServer(lambda _: Reply(200, b"proxy"))) as proxy,
-        closing(LoopbackServer(lambda _: Reply(200, b"direct"))) as server,
+        closing(LoopbackServer(lambda _: Reply(200, b"proxy", BLOB_HEADERS))) as proxy,
+        closing(LoopbackServer(lambda _: Reply(200, b"direct", BLOB_HEADERS))) as server,
     ):
         monkeypatch.setenv("HTTP_PROXY", proxy.url)
         monkeypatch.setenv("NO_PROXY", no_proxy)
@@ -138,7 +191,7 @@ def test_the_proxy_variables_are_followed(monkeypatch, no_proxy, answer):
 
 
 def test_a_certificate_that_is_not_trusted_is_refused(certificates, monkeypatch):
-    with closing(LoopbackServer(lambda _: Reply(200, b"{}"), certificates.server_context())) as server:
+    with closing(LoopbackServer(lambda _: Reply(200, b"{}", BLOB_HEADERS), certificates.server_context())) as server:
         assert BlobReader(signed(server)).download("a").data == b"{}"
         monkeypatch.delenv("REQUESTS_CA_BUNDLE")
         monkeypatch.delenv("CURL_CA_BUNDLE", raising=False)
