@@ -49,9 +49,10 @@ def findings(
         statuses=statuses, kinds=tuple(map(Kind, kinds)), min_severity=Severity(severity), scopes=scopes
     )
     chosen = [records.get(finding_id)] if finding_id else records.select(selection)
+    gaps = records.gaps_for(selection)
     if output_format == "json":
         rows = [record_as_json(each, records.acknowledged.get(each.finding.id)) for each in chosen]
-        text = to_json({"format_version": 1, "complete": not records.gaps, "gaps": records.gaps, "findings": rows})
+        text = to_json({"format_version": 1, "complete": not gaps, "gaps": gaps, "findings": rows})
     elif finding_id:
         seen = f"first seen {minute(chosen[0].first_seen)}, last {minute(chosen[0].last_seen)}"
         history = f"  It is {chosen[0].status}; {seen}."
@@ -72,9 +73,9 @@ def findings(
             ("ID", "STATUS", "SEVERITY", "KIND", "FIRST SEEN", "GRANT"), lines, "No such findings are recorded."
         )
     show(text, output_format)
-    for gap in records.gaps:
+    for gap in gaps:
         warn(f"Partial: {gap}")
-    sys.exit(PARTIAL if records.gaps else CLEAN)
+    sys.exit(PARTIAL if gaps else CLEAN)
 
 
 @click.command()

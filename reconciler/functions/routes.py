@@ -73,11 +73,12 @@ def list_findings(request: func.HttpRequest) -> func.HttpResponse:
     if len(rest) > limit:
         query = {name: value for name, value in request.params.items() if name in (*_FILTERS, "status", "limit")}
         next_url = f"{_own_url(request)}?{urlencode(query | {'after': page[-1].finding.id})}"
+    gaps = records.gaps_for(selection)
     return json_reply(
         {
             "format_version": 1,
-            "complete": not records.gaps,
-            "gaps": records.gaps,
+            "complete": not gaps,
+            "gaps": gaps,
             "total": len(chosen),
             "findings": [record_as_json(each, records.acknowledged.get(each.finding.id)) for each in page],
             "next": next_url,

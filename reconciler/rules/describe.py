@@ -14,9 +14,13 @@ def id_for(kind: Kind, subject: Holder | Claim) -> str:
     """Stable across scans and machines: it holds no state name, no letter case and no schedule GUID."""
     grant = subject.grant
     if isinstance(subject, Assignment):
-        return finding_id(kind, f"{grant.scope}|{subject.name}")
+        return id_for_assignment(kind, grant.scope, subject.name)
     owner = f"{subject.address}|{subject.name}" if isinstance(subject, Claim) else "schedule"
     return finding_id(kind, f"{grant.scope}|{grant.role}|{grant.principal}|{owner}")
+
+
+def id_for_assignment(kind: Kind, folded_scope: str, name: str) -> str:
+    return finding_id(kind, f"{folded_scope}|{name}")
 
 
 def describe(

@@ -18,6 +18,7 @@ from reconciler.model.live import Assignment, Target
 from reconciler.model.settings import Settings
 from reconciler.model.times import new_id
 from reconciler.rules import gates, watch
+from reconciler.rules.acknowledgements import holding_back
 from reconciler.rules.history import History, undo_command
 from reconciler.rules.proposal import Proposal, intent_for
 from reconciler.rules.state_view import StateView
@@ -62,7 +63,7 @@ class Proposer:
             settings=self._settings,
             gaps=tuple(dict.fromkeys(gaps)),
             states=bearing,
-            acknowledgement=self.records.acknowledged.get(finding.id),
+            acknowledgement=holding_back(finding, self.records.acknowledged, self.records.now),
             history=tuple(self.history.of_grant(finding.grant)),
             is_in_scope=not scopes or hierarchy.within(finding.scope, scopes),
             is_opted_in=is_opted_in,

@@ -14,6 +14,7 @@ from reconciler.model.errors import ReadError
 from reconciler.model.findings import Finding, Kind
 from reconciler.model.live import Assignment, Directory, Target
 from reconciler.model.states import StateRecord, StateStatus
+from reconciler.rules.acknowledgements import holding_back
 from reconciler.rules.holdings import Holdings
 from reconciler.rules.proposal import Fresh, Proposal, successor_for
 from reconciler.rules.state_view import StateView
@@ -68,7 +69,7 @@ def _freshened(proposal: Proposal, scanner: Scanner, azure: AzureLive, writer: W
     # The look-ups above can take minutes, so what decides is read last, as near to the write as can be.
     roots = _roots_of(finding or recorded)
     view = scanner.index.refresh(roots)
-    acknowledgement = store.acknowledgements.read().get(recorded.id)
+    acknowledged = store.acknowledgements.read()
     cover = _read_cover(azure, finding)
     assignment = azure.reader.assignment(assignment_id)
 
@@ -82,7 +83,7 @@ def _freshened(proposal: Proposal, scanner: Scanner, azure: AzureLive, writer: W
         now=now,
         gaps=tuple(dict.fromkeys(gaps)),
         states=bearing,
-        acknowledgement=acknowledgement if acknowledgement and acknowledgement.until > now else None,
+        acknowledgement=holding_back(recorded, acknowledged, now),
         fresh=Fresh(
             assignment=assignment,
             finding=finding,

@@ -13,15 +13,17 @@ from reconciler.model.errors import DocumentError, InputError
 from reconciler.model.findings import Finding, Kind, Severity, worst_first
 from reconciler.model.jobs import ScanStatus
 from reconciler.model.ledger import Acknowledgement, Ledger, Record, Status, Watched
+from reconciler.model.live import Target
 from reconciler.model.report import Report
 from reconciler.model.settings import Settings
 from reconciler.model.states import Catalog, StateRecord, StateStatus
 from reconciler.model.times import ID
 from reconciler.rules import summary
+from reconciler.rules.acknowledgements import ids_sharing_assignment
 from reconciler.rules.ledger import widest
 from reconciler.rules.scan_status import status_of
 from reconciler.rules.states import matches
-from reconciler.rules.watch import Hierarchy, Standing
+from reconciler.rules.watch import Hierarchy, Standing, coverage_of, targets_of
 from reconciler.store.documents import Document
 from reconciler.store.store import Store
 
@@ -56,6 +58,23 @@ class Records:
     def gaps(self) -> list[Gap]:
         return list(dict.fromkeys([*self.damaged, *self.standing.gaps]))
 
+    def gaps_for(self, selection: Selection) -> list[Gap]:
+        """No finding in a scope or state that was never read is no all clear."""
+        by_root = {ledger.root: ledger for ledger in self.ledgers}
+        # Of these, only what they pass down to a watched scope is read.
+        above = {each.key for each in targets_of(self.watch.values()) if each.via}
+        scopes = (
+            Gap(each.scope, "it has not been scanned as a whole")
+            for each in map(Target, selection.scopes)
+            if each.key != ids.TENANT and (each.key in above or not coverage_of(each, by_root.get(each.root)))
+        )
+        states = (
+            Gap(f"state {pattern}", "no known state has that name")
+            for pattern in selection.states
+            if not any(matches(each.name, [pattern]) for each in self.states)
+        )
+        return [*self.gaps, *scopes, *states]
+
     def get(self, finding_id: str) -> Record:
         if record := self.by_id.get(finding_id.strip().lower()):
             return record
@@ -67,7 +86,8 @@ class Records:
         return [self.by_id[finding.id] for finding in worst_first(chosen) if self._fits(finding, selection)]
 
     def report(self, selection: Selection | None = None) -> Report:
-        shown = self.select(replace(selection or Selection(), statuses=(Status.OPEN, Status.PENDING)))
+        selection = selection or Selection()
+        shown = self.select(replace(selection, statuses=(Status.OPEN, Status.PENDING)))
         report = summary.summarise(
             "ledger",
             self.now,
@@ -75,7 +95,7 @@ class Records:
             scopes=[each for ledger in self.ledgers for each in widest(ledger.coverage)],
             findings=[record.finding for record in shown],
             states=self.states,
-            gaps=self.gaps,
+            gaps=self.gaps_for(selection),
         )
         return replace(
             report,
@@ -113,6 +133,12 @@ def acknowledge(store: Store, finding_id: str, acknowledgement: Acknowledgement 
         return kept | ({finding_id: acknowledgement} if acknowledgement else {})
 
     store.acknowledgements.update(change)
+
+
+def clear_acknowledgements(store: Store, finding: Finding) -> None:
+    """Also those from when its assignment was a finding of another kind."""
+    cleared = ids_sharing_assignment(finding)
+    store.acknowledgements.update(lambda before: {key: each for key, each in before.items() if key not in cleared})
 
 
 def accept_states(store: Store, names: Collection[str]) -> list[StateRecord]:

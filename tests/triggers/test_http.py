@@ -146,3 +146,18 @@ def test_the_openapi_file_names_the_fields_that_the_routes_give(deployed):
         name: set(each) for name, each in given.items()
     }
     assert set(deployed.findings()[0]) == {*schemas["Finding"]["properties"], *schemas["History"]["properties"]}
+
+
+def test_a_scope_or_state_that_was_never_read_is_no_all_clear(deployed, tenant):
+    above = tenant.add_management_group("above")
+    watched = tenant.add_subscription(guid("watched"), "above")
+    deployed.estate.configure(scopes=[watched])
+    deployed.estate.manage("inherited", above, OWNER, deployed.estate.principal("admins"))
+    deployed.full_scan()
+    for known in ({"scope": watched}, {"scope": f"{watched}/resourceGroups/any"}, {"scope": "/"}, {"state": "app.*"}):
+        assert deployed.get("findings", **known)["complete"]
+    for unknown in ({"scope": SUBSCRIPTION_SCOPE}, {"scope": above}, {"state": "misspelt"}):
+        assert not deployed.get("findings", **unknown)["complete"]
+        assert deployed.request("GET", "report", **unknown).headers["X-Evidence"] == "partial"
+    listed = deployed.estate.run("findings", "--scope", SUBSCRIPTION_SCOPE)
+    assert (listed.code, "has not been scanned" in listed.err) == (3, True)
