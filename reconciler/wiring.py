@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import logging
 import os
 import threading
@@ -16,8 +17,9 @@ from urllib.parse import urlsplit
 from reconciler.azure.exports import Exports
 from reconciler.model import limits, urls
 from reconciler.model.alerts import Channel
-from reconciler.model.errors import InputError, ReadError
-from reconciler.model.settings import Settings
+from reconciler.model.errors import InputError, ReadError, StoreError
+from reconciler.model.restrictions import restricted, restrictions_of
+from reconciler.model.settings import Settings, StateSettings
 from reconciler.model.settings_parser import PREFIX, parse_settings, setting_keys, variable_for
 from reconciler.steps.check import Checker
 from reconciler.steps.explain import Explainer
@@ -149,9 +151,11 @@ class Wiring:
 
     @cached_property
     def index(self) -> StateIndex:
-        return StateIndex(
-            self.store, self.state_sources, self.settings.states, progress=self._progress, claims_kept=self._claims_kept
-        )
+        sources, patterns = self.state_sources, self.settings.states
+        if patterns == StateSettings():
+            # The last scan's sources come with its patterns.
+            patterns = self.store.catalog.read().patterns
+        return StateIndex(self.store, sources, patterns, progress=self._progress, claims_kept=self._claims_kept)
 
     @cached_property
     def scanner(self) -> Scanner:
@@ -179,10 +183,25 @@ class Wiring:
         """At the command line a change is made under the person's own identity, whatever the settings name."""
         from reconciler.steps.changing import Changer
 
+        def with_restrictions(settings: Settings) -> Settings:
+            return settings if self._config else restricted(settings, self.store.restrictions.read())
+
         self.stored()
         return Changer(
-            self.scanner, self.azure, self.writer(deployed=deployed), self.read_settings, stop or threading.Event()
+            dataclasses.replace(self.scanner, settings=with_restrictions(self.settings)),
+            self.azure,
+            self.writer(deployed=deployed),
+            lambda: with_restrictions(self.read_settings()),
+            stop or threading.Event(),
         )
+
+    def share_restrictions(self) -> None:
+        """Alerts print commands without --config, and those have to obey the off switch and the exemptions too."""
+        if self._config:
+            try:
+                self.store.restrictions.update(lambda _: restrictions_of(self.settings))
+            except StoreError as error:
+                _log.warning("%s", error)
 
     def remediation(self, *, deployed: bool = False, stop: threading.Event | None = None) -> Remediation:
         from reconciler.steps.remediate import Remediation

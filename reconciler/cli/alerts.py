@@ -28,7 +28,11 @@ def notify(test: bool, store: str | None, config: str | None, output_format: str
     wiring = options.wire(config, store=store)
     if test and not wiring.channels:
         raise InputError(_NO_CHANNEL)
-    deliveries = send_test(wiring.channels, wiring.clock()) if test else wiring.notifier.notify()
+    if test:
+        deliveries = send_test(wiring.channels, wiring.clock())
+    else:
+        deliveries = wiring.notifier.notify()
+        wiring.share_restrictions()
     lines = [
         one_line(
             f"{each.channel}: {f'failed: {each.problem}' if each.problem else 'sent: ' * each.sent + each.summary}"
@@ -52,15 +56,19 @@ def ack(
     finding_id: str, until: str | None, reason: str | None, clear: bool, store: str | None, config: str | None
 ) -> None:
     """Silence one finding for a while, and keep it from being changed."""
-    from reconciler.steps.records import acknowledge
+    from reconciler.steps.records import acknowledge, clear_acknowledgements
 
     if clear == bool(until or reason) or not (clear or (until and reason and reason.strip())):
         raise click.UsageError("give --until and --reason, or --clear")
     wiring = options.wire(config, store=store)
-    key, now = wiring.records().get(finding_id).finding.id, wiring.clock()
-    noted = Acknowledgement(_end(until, now), reason.strip(), _user(), now) if until and reason else None
-    acknowledge(wiring.store, key, noted, now)
-    click.echo(f"{key} is acknowledged until {minute(noted.until)}." if noted else f"{key} is no longer acknowledged.")
+    finding, now = wiring.records().get(finding_id).finding, wiring.clock()
+    if until and reason:
+        noted = Acknowledgement(_end(until, now), reason.strip(), _user(), now)
+        acknowledge(wiring.store, finding.id, noted, now)
+        click.echo(f"{finding.id} is acknowledged until {minute(noted.until)}.")
+    else:
+        clear_acknowledgements(wiring.store, finding)
+        click.echo(f"{finding.id} is no longer acknowledged.")
 
 
 def _end(text: str, now: datetime) -> datetime:

@@ -68,7 +68,9 @@ def _decode(body: bytes) -> AnyJob:
 
 
 def on_notify_timer() -> None:
-    failures = [f"{each.channel}: {each.problem}" for each in current_wiring().notifier.notify() if each.problem]
+    wiring = current_wiring()
+    wiring.share_restrictions()
+    failures = [f"{each.channel}: {each.problem}" for each in wiring.notifier.notify() if each.problem]
     if failures:
         # A failed run shows in Application Insights, which is the only place left to say it.
         raise DeliveryError("; ".join(failures))

@@ -6,6 +6,7 @@ from enum import StrEnum
 from msgspec import Struct
 
 from reconciler.model.claims import Claim
+from reconciler.model.settings import StateSettings
 
 
 class Lock(Struct, frozen=True):
@@ -83,7 +84,9 @@ class StateRecord(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class Catalog(Struct, frozen=True):
-    """The index: every known state by location, and the sources that they were listed from."""
+    """The index: every known state by location, and the sources and patterns that they were chosen by."""
 
     sources: tuple[str, ...] = ()
     states: dict[str, StateRecord] = {}
+    # Without its sources, whose URLs may hold a signature.
+    patterns: StateSettings = StateSettings()

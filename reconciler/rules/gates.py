@@ -30,7 +30,8 @@ _SCAN_AGAIN = "scan again, and look at what it is now"
 
 
 def switched_on(p: Proposal) -> Objection:
-    return None if p.settings.changes.enabled else ("changes are switched off", "set changes.enabled to true")
+    way_past = "set changes.enabled to true, and give that settings file as --config"
+    return None if p.settings.changes.enabled else ("changes are switched off", way_past)
 
 
 def changeable(p: Proposal) -> Objection:

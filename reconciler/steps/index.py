@@ -117,7 +117,8 @@ class StateIndex:
             if location not in records and (kept := states.after_vanishing(before, present, self._settings)):
                 records[location] = kept
         marked = states.with_copies_marked(records.values(), self._settings)
-        return Catalog(tuple(source.location for source in self.sources), {each.location: each for each in marked})
+        locations = tuple(source.location for source in self.sources)
+        return Catalog(locations, {each.location: each for each in marked}, replace(self._settings, sources=()))
 
     def _download(
         self,

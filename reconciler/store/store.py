@@ -15,6 +15,7 @@ from reconciler.model.errors import DocumentError
 from reconciler.model.jobs import Due, ScanRequest
 from reconciler.model.ledger import Acknowledgement, Ledger, Memory, Watched
 from reconciler.model.lookups import DeploymentLookup, Lookups, RoleCatalog
+from reconciler.model.restrictions import Restrictions
 from reconciler.model.states import Catalog
 from reconciler.store.backend import Backend, Lease
 from reconciler.store.documents import Document
@@ -39,6 +40,7 @@ class Store:
             backend, "acknowledgements.json", dict[str, Acknowledgement], {}
         )
         self.planned: Document[dict[str, Planned]] = Document(backend, "planned.json", dict[str, Planned], {})
+        self.restrictions = Document(backend, "restrictions.json", Restrictions, Restrictions())
         self.roles = Document(backend, "lookups/roles.json", RoleCatalog, RoleCatalog(), disposable=True)
         self.deployments: Document[dict[str, DeploymentLookup]] = Document(
             backend, "lookups/deployments.json", dict[str, DeploymentLookup], {}, disposable=True

@@ -10,8 +10,8 @@ import pytest
 
 from reconciler.rules import gates
 from tests.harness import REPOSITORY
-from tests.standin import READER_IDENTITY, SUBSCRIPTION_SCOPE, TERRAFORM_IDENTITY
-from tests.support import GROUP, RESOURCE, cli, state
+from tests.standin import READER, READER_IDENTITY, SUBSCRIPTION_SCOPE, TERRAFORM_IDENTITY
+from tests.support import GROUP, RESOURCE, cli, guid, state
 
 BACKLOG = ("remove", "--kind", "unmanaged", "--scope", GROUP)
 
@@ -26,6 +26,65 @@ def test_the_commands_need_no_settings_file(bench):
     assert cli("restore", finding, *store, "--yes").code == 0
     assert (cli("remediate", *store).code, cli("remediate", *store, "--yes").code) == (0, 0)
     assert bench.record(stray) == before
+
+
+@pytest.mark.parametrize(
+    ("settings", "gate"),
+    [
+        ({"changes": "enabled = false"}, "switched-on"),
+        ({"top": f'[[exemptions]]\nreason = "break glass"\nprincipal = "{guid("stray")}"'}, "fresh-evidence"),
+        ({"top": f'own_principals = ["{guid("stray")}"]'}, "not-our-own"),
+    ],
+)
+def test_a_command_copied_from_an_alert_obeys_the_settings_that_it_does_not_name(bench, settings, gate):
+    finding = bench.found(bench.estate.unmanaged("stray"))
+    copied = ("remove", finding, "--store", bench.estate.store, "--yes", "--format", "json")
+    bench.configure(**settings)
+    bench.estate.run("notify")
+    assert gate in cli(*copied).gates
+    assert bench.writes() == []
+    bench.configure()
+    bench.estate.scan()
+    assert (cli(*copied).code, bench.writes()) == (0, ["DELETE"])
+
+
+def test_the_deployed_off_switch_reaches_a_laptop_that_names_only_the_store(deployed, blob_bench, monkeypatch):
+    finding = blob_bench.found(blob_bench.estate.unmanaged())
+    assert blob_bench.estate.run("remove", finding, "--yes").code == 0
+    blob_bench.configure("enabled = false")
+    deployed.timer("notify_timer")
+    monkeypatch.delenv("RECONCILER_CONFIG")
+    refused = cli("restore", finding, "--store", blob_bench.estate.store, "--yes", "--format", "json")
+    assert (refused.gates, blob_bench.writes()) == (["switched-on"], ["DELETE"])
+
+
+def test_damaged_restrictions_stop_a_change_without_settings_and_no_scan(bench):
+    finding = bench.found(bench.estate.unmanaged())
+    (bench.estate.store / "restrictions.json").write_text("{")
+    scan = bench.estate.scan()
+    assert (scan.code, "restrictions.json is damaged" in scan.err) == (1, True)
+    assert (cli("remove", finding, "--store", bench.estate.store, "--yes").code, bench.writes()) == (3, [])
+
+
+def test_the_last_scans_sources_come_with_its_patterns(bench):
+    bench.estate.put("old.tfstate", b"{broken")
+    bench.configure(states='exclude = ["old.tfstate"]')
+    finding = bench.found(bench.estate.unmanaged())
+    assert cli("remove", finding, "--store", bench.estate.store, "--yes").code == 0
+    assert "old.tfstate" not in bench.estate.run("states").out
+
+
+def test_an_acknowledgement_protects_its_assignment_after_the_finding_changes_kind(bench):
+    estate = bench.estate
+    bench.opt_in('cover_age = "0"')
+    narrow = estate.unmanaged("wide", scope=RESOURCE)
+    estate.run("ack", bench.found(narrow), "--until", "200d", "--reason", "keep")
+    estate.manage("wide", GROUP, READER, estate.principal("wide"))
+    redundant = bench.found(narrow)
+    assert "not-acknowledged" in estate.json("remediate", "--yes").gates
+    assert (estate.json("remove", redundant, "--yes").gates, bench.writes()) == (["not-acknowledged"], [])
+    estate.run("ack", redundant, "--clear")
+    assert (estate.run("remove", redundant, "--yes").code, bench.writes()) == (0, ["DELETE"])
 
 
 def test_without_yes_and_a_terminal_nothing_is_changed(bench):

@@ -65,6 +65,14 @@ def test_a_create_whose_answer_was_lost_is_read_back_and_not_sent_again(bench):
     assert bench.writes() == ["DELETE", "PUT"]
 
 
+def test_a_create_whose_answer_makes_no_sense_is_read_back_and_not_sent_again(bench):
+    managed, twin = bench.estate.replaced()
+    bench.standin.fail("PUT", ONE_ASSIGNMENT, status=201, after_effect=True, body={"properties": {"createdOn": "?"}})
+    assert stages_of(bench.remove(bench.found(twin))) == ["done"]
+    assert bench.tenant.get(managed)
+    assert bench.writes() == ["DELETE", "PUT"]
+
+
 def test_a_swap_outlasts_throttling(bench):
     managed, twin = bench.estate.replaced()
     bench.standin.fail("PUT", ONE_ASSIGNMENT, status=429, retry_after=0, times=5)

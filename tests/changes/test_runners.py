@@ -126,6 +126,16 @@ def test_the_timer_changes_nothing_unless_opted_in_and_then_writes_as_the_writer
     assert blob_bench.journal()[0].intent.who == WRITER_IDENTITY
 
 
+def test_the_timer_logs_why_a_run_stopped(deployed, blob_bench, caplog):
+    blob_bench.orphan("first")
+    blob_bench.orphan("second")
+    blob_bench.opt_in()
+    deployed.full_scan()
+    blob_bench.standin.on("DELETE", ONE_ASSIGNMENT, lambda: blob_bench.opt_in("enabled = false"))
+    deployed.timer("remediate_timer")
+    assert "The settings changed, so the run stopped." in caplog.messages
+
+
 def test_the_command_line_never_borrows_the_writer(bench):
     bench.orphan()
     bench.opt_in(f'writer_client_id = "{WRITER_CLIENT_ID}"')

@@ -47,3 +47,11 @@ def test_its_findings_and_journal_are_listed(folder):
     assert cli("findings", "--store", folder, "--format", "json").kinds == ["blocks-create", "redundant", "replaced"]
     [change] = cli("journal", "--store", folder, "--format", "json").json["changes"]
     assert change["intent"]["former"]["description"] == "Ticket 4711"
+
+
+def test_restrictions_of_version_1_open_whole(tmp_path):
+    exemption = {"reason": "break glass", "scope": SUBSCRIPTION_SCOPE, "role": "Owner", "expires": "2027-06-30"}
+    body = {"enabled": False, "exemptions": [exemption], "own_principals": ["a"], "protected_principals": ["b"]}
+    (tmp_path / "restrictions.json").write_text(json.dumps({"format_version": 1, "body": body}))
+    opened = Store(FolderBackend(str(tmp_path))).restrictions.read()
+    assert holds_all_of(json.loads(encode(opened))["body"], body)

@@ -13,6 +13,7 @@ class Fault:
     after_effect: bool = False
     cut: bool = False
     mid_body: bool = False
+    body: dict | None = None  # in place of an error
 
     def strike(self, serve, error_reply):
         """The reply to send in place of `serve()`'s, or None to drop the connection."""

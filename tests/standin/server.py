@@ -6,7 +6,7 @@ from http import HTTPStatus
 
 from .calls import ApiError, Call
 from .faults import Chaos, Fault, Trigger
-from .loopback import LoopbackServer
+from .loopback import LoopbackServer, json_reply
 from .routes import find_route
 from .routes.sign_in import IDENTITY_HEADER
 from .tenant import Tenant
@@ -53,11 +53,9 @@ class StandIn:
             "RECONCILER_GRAPH_ENDPOINT": self.url,
         } | self.certificates.environment()
 
-    def fail(
-        self, method, path_regex, *, status=500, code=None, times=1, retry_after=None, after_effect=False, cut=False
-    ):
+    def fail(self, method, path_regex, *, times=1, **fault):
         """The regex is searched for in the decoded path and query, ignoring case. `times=None` is for ever."""
-        trigger = Trigger(method, path_regex, times, Fault(status, code, retry_after, after_effect, cut))
+        trigger = Trigger(method, path_regex, times, Fault(**fault))
         self._faults.append(trigger)
         return trigger
 
@@ -116,5 +114,7 @@ def serve(route, call, arguments):
 
 
 def injected_error(fault):
+    if fault.body:
+        return json_reply(fault.body, fault.status)
     code = fault.code or HTTPStatus(fault.status).phrase.replace(" ", "")
     return ApiError(fault.status, code, "The stand-in was told to fail this request.").reply()
