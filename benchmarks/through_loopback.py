@@ -4,6 +4,7 @@ import json
 import time
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
@@ -28,38 +29,43 @@ class _Scan(NamedTuple):
 
 
 def scans(folder: Path, scratch: Path, count: int, rounds: int) -> Iterator[Row]:
-    certificates = Certificates(scratch)
-    with StandIn(certificates) as standin, Azurite(certificates) as azurite:
+    with StandIn(Certificates(scratch)) as standin:
         subscriptions = [estate.Subscription(number) for number in range(count)]
-        group = _load(standin.tenant, subscriptions)
-        states = azurite.new_container()
-        list(side_by_side(lambda path: states.put(path.name, path.read_bytes()), list((folder / "states").iterdir())))
-        environment = standin.environment() | {"RECONCILER_SCOPES": group, "RECONCILER_STATES_SOURCES": states.url}
+        scopes = {"RECONCILER_SCOPES": _load(standin.tenant, subscriptions)}
         workspace = _workspace(standin, scratch, subscriptions)
 
-        def scan(*arguments: str) -> _Scan:
+        def scan(settings: dict[str, str], *arguments: str | Path) -> _Scan:
             standin.requests.clear()
-            result = measure("reconciler", "scan", *arguments, "--format", "json", environment=environment)
+            result = measure("reconciler", "scan", *arguments, "--format", "json", environment=settings | scopes)
             to_arm = [path for _, path, _ in standin.requests if not path.startswith(("/v1.0/", "/msi/"))]
             return _Scan(verified(result, count)._replace(output=""), len(to_arm) / count)
 
         # The stand-in encodes each row the first time that it is asked for, which is no cost of the product.
-        scan()
+        scan(standin.environment(), "--state", folder / "states")
         refreshes: list[float] = []
         runs: dict[str, list[_Scan]] = defaultdict(list)
-        for _ in range(rounds):
-            refreshes.append(_refresh_seconds(workspace))
-            runs["no store"].append(scan())
-            store = azurite.new_container()
-            for label in ("first with a store", "with a store and nothing changed"):
-                runs[label].append(scan("--store", store.url))
-            # Each of Azurite's requests takes longer, the more blobs it holds.
-            store.client.delete_container()
+        for number in range(rounds):
+            with _storage(standin, folder) as (azurite, settings):
+                refreshes.append(_refresh_seconds(workspace))
+                runs["no store"].append(scan(settings))
+                for kind, store in (("folder", scratch / f"store{number}"), ("blob", azurite.new_container().url)):
+                    for label in (f"{kind} store, first scan", f"{kind} store, nothing changed"):
+                        runs[label].append(scan(settings, "--store", store))
         yield "`terraform plan -refresh-only`", f"{_spread(refreshes)} per {_REFRESHED:,} assignments"
         for label, results in runs.items():
             yield f"Scan through loopback, {label}", _describe(results, refreshes, count)
-        quickest_full = min(median(each.run.seconds for each in results) for results in runs.values())
-        yield from _worker(azurite, environment, subscriptions, quickest_full)
+        full_seconds = median(each.run.seconds for each in runs["no store"])
+        with _storage(standin, folder) as (azurite, settings):
+            yield from _worker(azurite, settings | scopes, subscriptions, full_seconds)
+
+
+@contextmanager
+def _storage(standin: Any, folder: Path) -> Iterator[tuple[Any, dict[str, str]]]:
+    """A new Azurite with the states. One slows down with each blob, and stalls to collect garbage after ten minutes."""
+    with Azurite(standin.certificates) as azurite:
+        states = azurite.new_container()
+        list(side_by_side(lambda path: states.put(path.name, path.read_bytes()), list((folder / "states").iterdir())))
+        yield azurite, standin.environment() | {"RECONCILER_STATES_SOURCES": states.url}
 
 
 def _describe(results: list[_Scan], refreshes: list[float], count: int) -> str:
@@ -91,7 +97,7 @@ def _worker(
     times = json.loads(worker.output)
     yield "Full scan by one queue worker, from an empty store", f"{times['full']:.0f} s; {worker.megabytes:.0f} MB"
     of_command, of_worker = full_seconds / times["event"], times["full"] / times["event"]
-    shares = f"1/{of_command:.0f} of the quickest kind of full scan, 1/{of_worker:.0f} of the worker's"
+    shares = f"1/{of_command:.0f} of the scan with no store, 1/{of_worker:.0f} of the worker's"
     yield "One subscription after an event", f"{times['event']:.2f} s, {shares}"
 
 
