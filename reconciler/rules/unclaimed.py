@@ -20,6 +20,7 @@ from reconciler.rules.holdings import Holdings
 from reconciler.rules.ownership import Owner, may_be_node_group_grant
 
 _DELETABLE_TYPES = (None, "User", "Group", "ServicePrincipal", "Unknown")
+_MEND_FIRST = Step("note", "Mend the gaps and scan again before you act: what could not be read may own it.")
 
 
 def is_orphan(holder: Holder, evidence: Evidence) -> bool:
@@ -142,7 +143,9 @@ class UnclaimedJudge:
     def _unmanaged(self, holder: Holder, reason: str, adopted: Holder, more: dict[str, Any]) -> Finding:
         identifier, adoption = self._adoption(Kind.UNMANAGED, holder, adopted)
         steps = [*fixes.untag(holder, self._store), adoption]
-        if not more["protected"]:
+        if not self._certain:
+            steps.insert(0, _MEND_FIRST)
+        elif not more["protected"]:
             title = "Or remove it, if nobody needs this access"
             steps.append(fixes.removal(title, holder, id_for(Kind.UNMANAGED, holder), self._store, alternative=True))
         fix = Fix("Adopt it into Terraform, or exempt it in the settings.", tuple(steps))
@@ -161,6 +164,9 @@ class UnclaimedJudge:
     def _removal(self, kind: Kind, holder: Holder, protected: str | None) -> tuple[Step, ...]:
         if protected:
             return (Step("note", f"The reconciler will not remove it, because {protected}. Remove it there."),)
+        if not self._certain:
+            # Without a store the command is the Azure CLI's, which has no gate.
+            return (_MEND_FIRST,)
         return (fixes.removal("Remove it", holder, id_for(kind, holder), self._store),)
 
     def _cover_of(self, assignment: Assignment) -> tuple[Assignment, Claim] | None:

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tests.standin import CONTRIBUTOR, READER, SUBSCRIPTION, SUBSCRIPTION_SCOPE
-from tests.support import GROUP, guid, state
+from tests.support import GROUP, cli, guid, state
 from tests.support.states import resource
 
 OTHER = f"/subscriptions/{guid('other')}"
@@ -264,3 +264,13 @@ def test_a_list_that_lags_behind_a_direct_read_gives_no_finding_and_no_resolutio
 
     standin.on("GET", r"roleAssignments\?api-version=[\d-]+$", reappear, when="after")
     assert (estate.scan().kinds, statuses(estate)) == (["unmanaged"], [("unmanaged", "open")])
+
+
+def test_no_removal_is_printed_for_what_an_unread_state_may_own(estate):
+    estate.redundant()
+    estate.unmanaged()
+    without_store = ("scan", "--state", estate.source, "--scope", SUBSCRIPTION_SCOPE)
+    assert cli(*without_store).out.count("az role assignment delete") == 2
+    estate.put("other.tfstate", ENCRYPTED)
+    printed = cli(*without_store).out
+    assert ("az role assignment delete" in printed, printed.count("Mend the gaps")) == (False, 2)
