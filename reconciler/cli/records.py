@@ -1,12 +1,13 @@
 """Commands that show and tend what the store holds."""
 
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
 from reconciler.cli import options
 from reconciler.cli.output import CLEAN, PARTIAL, finish, show, warn
+from reconciler.model.coverage import Gap
 from reconciler.model.findings import Kind, Severity
 from reconciler.model.ledger import Status
 from reconciler.model.states import StateRecord
@@ -73,9 +74,7 @@ def findings(
             ("ID", "STATUS", "SEVERITY", "KIND", "FIRST SEEN", "GRANT"), lines, "No such findings are recorded."
         )
     show(text, output_format)
-    for gap in gaps:
-        warn(f"Partial: {gap}")
-    sys.exit(PARTIAL if gaps else CLEAN)
+    _exit_with(gaps)
 
 
 @click.command()
@@ -129,6 +128,7 @@ def scopes(context: click.Context, store: str | None, config: str | None) -> Non
     """List the scanned scopes, or forget one."""
     if context.invoked_subcommand:
         return
+    records = options.wire(config, store=store).records()
     rows = (
         (
             each.scope,
@@ -137,10 +137,11 @@ def scopes(context: click.Context, store: str | None, config: str | None) -> Non
             each.managed,
             each.gaps[0] if each.gaps else "complete",
         )
-        for ledger in options.wire(config, store=store).records().ledgers
+        for ledger in records.ledgers
         for each in ledger.coverage.values()
     )
-    show(table(("SCOPE", "SCANNED", "ASSIGNMENTS", "MANAGED", "EVIDENCE"), rows, "No scope has been scanned."))
+    show(table(("SCOPE", "SCANNED", "ASSIGNMENTS", "MANAGED", "EVIDENCE"), rows, "No scan is on record."))
+    _exit_with(records.damaged)
 
 
 @scopes.command("forget")
@@ -153,6 +154,12 @@ def forget_scope(scope: str, store: str | None, config: str | None) -> None:
     wiring = _wire_as_group(config, store, scopes=(scope,))
     records.forget_scope(wiring.stored(), wiring.settings.scopes[0])
     click.echo(f"Forgot {wiring.settings.scopes[0]}.")
+
+
+def _exit_with(gaps: list[Gap]) -> NoReturn:
+    for gap in gaps:
+        warn(f"Partial: {gap}")
+    sys.exit(PARTIAL if gaps else CLEAN)
 
 
 def _wire_as_group(config: str | None, store: str | None, **more: Any) -> "Wiring":

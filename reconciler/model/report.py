@@ -41,7 +41,7 @@ class Report(Struct, frozen=True, kw_only=True):
     pending: list[Finding] = []
     # What could not be read or settled. Any of these makes the report partial.
     gaps: list[Gap] = []
-    # What was not read, and is not needed for a verdict.
+    # What was not read, but does not make the evidence partial.
     not_read: list[Gap] = []
     # Planned grants with a value that is unknown until apply, by address.
     not_judged: list[Gap] = []

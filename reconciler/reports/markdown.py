@@ -134,7 +134,7 @@ def _remarks(report: Report) -> Iterator[str]:
         ],
         "Pending, too early to judge": [f"{prose(f.headline)}: {prose(f.pending or f.reason)}" for f in report.pending],
         "Not judged until apply": [_gap(gap) for gap in report.not_judged],
-        "Not read, and not needed for the verdict": [_gap(gap) for gap in report.not_read],
+        "Not read, which does not change the exit code": [_gap(gap) for gap in report.not_read],
         "Notes": [prose(note) for note in report.notes],
     }
     if any(lists.values()):

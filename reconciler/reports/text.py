@@ -24,7 +24,7 @@ def render_text(report: Report) -> str:
         _section("Pending", [f"{each.headline}: {each.pending}" for each in report.pending]),
         _section("Not judged", report.not_judged),
         _section("Skipped, as no state", skipped),
-        _section("Not read, and not needed", report.not_read),
+        _section("Not read (this does not change the exit code)", report.not_read),
         _section("Notes", [*report.notes, *_quota_notes(report)], limit=None),
         _section("Could not be read or settled", report.gaps, colour="red", limit=None),
     )

@@ -47,6 +47,7 @@ class ExportedLive:
     def __init__(self, exports: Exports) -> None:
         self._exports = exports
         self._roles = {**exports.roles, **roles.WELL_KNOWN}
+        self._roots = frozenset(exports.roots)
         self._gaps = tuple(exports.gaps)
 
     def plan(self, scopes: Sequence[str], now: datetime, *, inherited: bool) -> dict[str, Watched]:
@@ -56,7 +57,7 @@ class ExportedLive:
         return {watch_keys(scopes)[0]: Watched(now, tuple(targets), gaps=self._gaps)}
 
     def covers(self, root: str) -> bool:
-        return root in self._exports.roots
+        return root in self._roots
 
     def read(self, target: Target, now: datetime, principal: str = "") -> Live:
         exports, above = self._exports, self._exports.above(target.root)
@@ -67,6 +68,9 @@ class ExportedLive:
         active = [each for root in roots for each in exports.active_schedules.get(root, ())]
         has_pim = bool(exports.eligibilities or exports.active_schedules)
         no_pim = Gap("PIM", "the files hold no schedule, so an activation would look like a standing assignment")
+        not_read = [*exports.not_read, *(() if has_pim else (no_pim,))]
+        if target.root not in self._roots:
+            not_read.append(Gap(target.scope, "the files hold no row in it"))
         return Live(
             target,
             now,
@@ -75,7 +79,7 @@ class ExportedLive:
             active if has_pim else None,
             above,
             self._gaps,
-            (*exports.not_read, *(() if has_pim else (no_pim,))),
+            tuple(not_read),
         )
 
     def complete(self, holdings: Holdings, doubted: Collection[str], *, active_schedules: bool) -> Live:

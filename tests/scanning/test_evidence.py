@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from tests.harness import REPOSITORY
 from tests.standin import CONTRIBUTOR, READER, SUBSCRIPTION, SUBSCRIPTION_SCOPE
 from tests.support import GROUP, cli, guid, state
 from tests.support.states import resource
@@ -274,3 +275,16 @@ def test_no_removal_is_printed_for_what_an_unread_state_may_own(estate):
     estate.put("other.tfstate", ENCRYPTED)
     printed = cli(*without_store).out
     assert ("az role assignment delete" in printed, printed.count("Mend the gaps")) == (False, 2)
+
+
+def test_the_list_of_scopes_says_that_a_ledger_is_damaged(estate):
+    estate.scan()
+    assert estate.run("scopes").code == 0
+    (estate.store / "ledger" / f"{SUBSCRIPTION}.json").write_text("{")
+    listed = estate.run("scopes")
+    assert (listed.code, "is damaged" in listed.err) == (3, True)
+
+
+def test_a_scope_of_which_the_files_have_no_row_is_said_to_be_unread():
+    run = cli("scan", "--live", REPOSITORY / "reconciler/example/live", "--scope", OTHER, "--format", "json")
+    assert "the files hold no row in it" in [gap["reason"] for gap in run.json["not_read"] if gap["subject"] == OTHER]
