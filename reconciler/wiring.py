@@ -6,7 +6,6 @@ import dataclasses
 import logging
 import os
 import threading
-import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import cached_property
@@ -20,7 +19,7 @@ from reconciler.model.alerts import Channel
 from reconciler.model.errors import InputError, ReadError, StoreError
 from reconciler.model.restrictions import restricted, restrictions_of
 from reconciler.model.settings import Settings, StateSettings
-from reconciler.model.settings_parser import PREFIX, parse_settings, setting_keys, variable_for
+from reconciler.model.settings_parser import PREFIX, parse_settings, parse_toml, setting_keys, variable_for
 from reconciler.steps.check import Checker
 from reconciler.steps.explain import Explainer
 from reconciler.steps.index import StateIndex
@@ -92,12 +91,8 @@ class Wiring:
     def read_settings(self) -> Settings:
         name = display_name(urls.without_query(self._config or "the settings"))
         try:
-            document = tomllib.loads(self._read_config(self._config).decode()) if self._config else {}
-        except UnicodeDecodeError:
-            raise InputError(f"{name}: it is neither UTF-8 nor UTF-16; save it again as UTF-8") from None
-        except RecursionError:
-            raise InputError(f"{name}: it is nested too deeply") from None
-        except (tomllib.TOMLDecodeError, ReadError) as error:
+            document = parse_toml(self._read_config(self._config)) if self._config else {}
+        except (ValueError, ReadError) as error:
             raise InputError(f"{name}: {error}") from None
         return parse_settings(document, name, self.environment, self._flags)
 

@@ -36,7 +36,9 @@ def _log_and_plan(body: bytes) -> tuple[bytes, bytes]:
     """The body is the log itself, or a JSON object that has it under `log`."""
     try:
         members = msgspec.json.decode(body, type=dict[str, msgspec.Raw])
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+    except RecursionError:
+        raise ValueError("the body: its JSON is nested too deeply") from None
+    except (msgspec.DecodeError, UnicodeDecodeError):
         members = {}
     if not members.keys() & {"log", "plan"}:
         return body, _NULL

@@ -3,6 +3,7 @@
 import difflib
 import json
 import re
+import tomllib
 import types
 import typing
 from collections.abc import Callable, Iterator, Mapping
@@ -20,6 +21,8 @@ from reconciler.model.text import parse_duration
 PREFIX = "RECONCILER_"
 _MAIL_ADDRESS = re.compile(r"[A-Za-z0-9.!#$%&'*+/=?^_`{|}~-]+@[A-Za-z0-9.-]+")
 _BOOLEANS = {"yes": True, "on": True, "no": False, "off": False}
+# tomllib takes time and memory with the square of a key's parts.
+_LONG_DOTTED_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){20}""")
 _INVALID = object()
 
 
@@ -51,6 +54,19 @@ def setting_keys(section: type[Section] = Settings, prefix: str = "") -> Iterato
 
 def variable_for(key: str) -> str:
     return PREFIX + key.upper().replace(".", "_")
+
+
+def parse_toml(data: bytes) -> dict[str, Any]:
+    """Raises ValueError."""
+    try:
+        text = data.decode()
+        if _LONG_DOTTED_KEY.search(text):
+            raise RecursionError
+        return tomllib.loads(text)
+    except UnicodeDecodeError:
+        raise ValueError("it is neither UTF-8 nor UTF-16; save it again as UTF-8") from None
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
 
 
 class _Parser:
@@ -104,7 +120,10 @@ class _Parser:
 
 def _items(given: Any) -> list[Any]:
     if isinstance(given, str):
-        given = json.loads(given) if given.lstrip().startswith("[") else [item.strip() for item in given.split(",")]
+        try:
+            given = json.loads(given) if given.lstrip().startswith("[") else [item.strip() for item in given.split(",")]
+        except RecursionError:
+            raise ValueError("is nested too deeply") from None
     if not isinstance(given, list | tuple):
         raise ValueError("must be a list")
     return list(given)

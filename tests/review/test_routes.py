@@ -66,3 +66,8 @@ def test_neither_plan_nor_log_is_stored_or_logged(post, stray, caplog, azurite, 
     assert [import_ids(reply) for reply in replies] == [[stray]] * 2
     assert store.names()
     assert SECRET not in caplog.text + str(replies) + "".join(store.read(name).decode() for name in store.names())
+
+
+def test_a_plan_that_is_nested_too_deeply_is_not_taken_for_a_log(deployed):
+    reply = deployed.request("POST", "explain", b'{"log": "", "plan": ' + b"[" * 50_000 + b"]" * 50_000 + b"}")
+    assert (reply.status_code, b"nested too deeply" in reply.get_body()) == (400, True)

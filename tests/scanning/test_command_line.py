@@ -164,3 +164,18 @@ def test_a_terminal_gets_colour_and_a_progress_bar(estate, monkeypatch):
     screen = os.read(ours, 65536).decode()
     assert "Reading states" in screen
     assert "\x1b[32m" in screen
+
+
+@pytest.mark.parametrize(
+    "text", ["a." * 50_000 + "a = 1", "[" + '"a" . ' * 50_000 + "a]", "scopes = " + "[" * 50_000], ids=len
+)
+def test_deeply_nested_settings_are_refused(tmp_path, text):
+    (tmp_path / "deep.toml").write_text(text)
+    run = cli("scan", "--config", tmp_path / "deep.toml")
+    assert (run.code, "deep.toml: it is nested too deeply" in run.err) == (2, True)
+
+
+def test_a_deeply_nested_variable_is_refused(monkeypatch):
+    monkeypatch.setenv("RECONCILER_SCOPES", "[" * 50_000)
+    run = cli("scan")
+    assert (run.code, "RECONCILER_SCOPES): is nested too deeply" in run.err) == (2, True)
