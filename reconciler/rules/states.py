@@ -76,9 +76,11 @@ def with_copies_marked(records: Iterable[StateRecord], settings: StateSettings) 
     for record in ordered:
         if record.lineage and not matches(record.name, settings.split):
             lineages[record.lineage].append(record)
-    newest = {
-        record.location: max(family, key=lambda each: each.serial) for family in lineages.values() for record in family
-    }
+    newest: dict[str, StateRecord] = {}
+    for family in lineages.values():
+        # A fresh copy has the same serial, and people name one by adding to the name.
+        latest = max(family, key=lambda each: (each.serial, -len(each.name)))
+        newest |= {record.location: latest for record in family}
     marks = ((record, newest.get(record.location, record)) for record in ordered)
     return [replace(record, copy_of="" if winner is record else winner.name) for record, winner in marks]
 

@@ -264,3 +264,10 @@ def test_an_older_copy_protects_but_never_owns_covers_or_goes_missing(estate, te
     assert sum("older copy" in note for note in run.json["notes"]) == 1
     estate.configure(states='split = ["backup.tfstate"]')
     assert estate.scan().kinds == ["double-claim", "missing", "redundant"]
+
+
+@pytest.mark.parametrize("name", ["app - Copy.tfstate", "app-backup.tfstate", "a-copy-of-app.tfstate"])
+def test_a_fresh_copy_does_not_take_the_place_of_its_original(estate, name):
+    estate.replaced()
+    estate.put(name, (estate.folder / "app.tfstate").read_bytes())
+    assert estate.scan().only["states"] == [str(estate.folder / "app.tfstate")]
