@@ -55,7 +55,7 @@ def notify(test: bool, store: str | None, config: str | None, output_format: str
 def ack(
     finding_id: str, until: str | None, reason: str | None, clear: bool, store: str | None, config: str | None
 ) -> None:
-    """Silence one finding for a while, and keep it from being changed."""
+    """Silence one finding's alerts for a while, and keep it from being changed."""
     from reconciler.steps.records import acknowledge, clear_acknowledgements
 
     if clear == bool(until or reason) or not (clear or (until and reason and reason.strip())):

@@ -57,7 +57,8 @@ def findings(
     elif finding_id:
         seen = f"first seen {minute(chosen[0].first_seen)}, last {minute(chosen[0].last_seen)}"
         history = f"  It is {chosen[0].status}; {seen}."
-        text = "\n".join([*finding_lines(chosen[0].finding), history]) + "\n"
+        noted = records.acknowledged.get(chosen[0].finding.id)
+        text = "\n".join([*finding_lines(chosen[0].finding, noted.until if noted else None), history]) + "\n"
     else:
         lines = (
             (

@@ -1,6 +1,7 @@
 """The report for a terminal. The caller strips the colours where they are not wanted."""
 
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 from itertools import islice
 
 from click import style
@@ -18,7 +19,7 @@ _FULL_QUOTA = 0.8
 
 
 def render_text(report: Report) -> str:
-    parts = ["\n".join(finding_lines(finding)) for finding in report.findings]
+    parts = ["\n".join(finding_lines(each, report.acknowledged_until.get(each.id))) for each in report.findings]
     skipped = [Gap(each.name, each.problem) for each in report.states if each.status is StateStatus.SKIPPED]
     sections = (
         _section("Pending", [f"{each.headline}: {each.pending}" for each in report.pending]),
@@ -33,7 +34,7 @@ def render_text(report: Report) -> str:
     return "\n\n".join(filter(None, (*parts, *sections, closing))) + "\n"
 
 
-def finding_lines(finding: Finding) -> Iterator[str]:
+def finding_lines(finding: Finding, acknowledged_until: datetime | None = None) -> Iterator[str]:
     label = style(f"{finding.severity.upper()} {finding.kind}", fg=_COLOURS[finding.severity], bold=True)
     doubt = "" if finding.certain else " (not certain)"
     yield f"{label}{doubt}  {style(one_line(finding.headline), bold=True)}  {style(finding.id, dim=True)}"
@@ -46,6 +47,7 @@ def finding_lines(finding: Finding) -> Iterator[str]:
         ("Description", finding.description),
         *(("Address", f"{address} in {state}" if state else address) for address, state in finding.claims),
         (related.relation.capitalize(), related.id) if related else ("", None),
+        ("Silenced", f"acknowledged until {minute(acknowledged_until)}" if acknowledged_until else None),
     ]
     yield from (f"  {style(f'{name:11}', dim=True)} {one_line(value)}" for name, value in facts if value)
     yield from _fix_lines(finding.fix)

@@ -63,7 +63,9 @@ class Scanner:
         )
         ledgers = [ledger for _, ledger in results if ledger]
         first_seen = {key: record.first_seen for ledger in ledgers for key, record in ledger.records.items()}
-        return replace(report, trend=summary.trend(ledgers), first_seen=first_seen)
+        return replace(
+            report, trend=summary.trend(ledgers), first_seen=first_seen, acknowledged_until=self._acknowledged_until()
+        )
 
     def plan(self, scopes: Sequence[str], *, remember: bool = True) -> tuple[list[Target], list[Gap]]:
         planned = self.source.plan(scopes, self.clock(), inherited=self.settings.inherited and remember)
@@ -115,6 +117,14 @@ class Scanner:
         return Judging(
             self.settings, self.store, self.source, states, in_flux, directory, (*not_read, *damaged), removed
         )
+
+    def _acknowledged_until(self) -> dict[str, datetime]:
+        try:
+            noted = self.store.acknowledgements.read()
+        except DocumentError:
+            # They change no verdict of a scan. Alerts and changes report the damage.
+            return {}
+        return {key: each.until for key, each in noted.items() if each.until > self.clock()}
 
     def _read_live(self, targets: Sequence[Target], principal: str) -> list[Live]:
         threads = THREADS if self.source.is_azure else 1

@@ -142,3 +142,12 @@ def test_the_store_remembers_where_the_states_are(estate):
     estate.replaced()
     estate.scan()
     assert cli("scan", "--store", estate.store, "--format", "json").kinds == ["replaced"]
+
+
+def test_an_acknowledgement_shows_wherever_its_finding_does(estate):
+    estate.unmanaged()
+    finding = estate.scan().only["id"]
+    estate.run("ack", finding, "--until", "2099-03-30", "--reason", "in use")
+    assert list(estate.scan().json["acknowledged_until"]) == [finding]
+    for command in (["scan"], ["report"], ["findings", finding]):
+        assert "acknowledged until 2099-03-31" in estate.run(*command).out
