@@ -30,12 +30,9 @@ _DECODED_AT_ONCE = 16 * limits.MEGABYTE
 _NOT_IN_KEYS = re.compile(r"[\s_]|^properties[._]")
 
 
-class _Envelope(msgspec.Struct, rename={"next_link": "nextLink", "graph_token": "$skipToken"}):
+class _Envelope(msgspec.Struct, rename="camel"):
     value: list[Raw] | None = None
-    data: Raw = Raw()
     next_link: str | None = None
-    skip_token: str | None = None
-    graph_token: str | None = None
 
 
 Row = GrantRow | Raw | dict[str, Any]

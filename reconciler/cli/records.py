@@ -104,7 +104,7 @@ def states(context: click.Context, store: str | None, config: str | None, output
 @click.argument("names", nargs=-1, required=True)
 @options.stored
 def accept(names: tuple[str, ...], store: str | None, config: str | None) -> None:
-    """Lift the block on changes from a state that was rolled back or replaced."""
+    """Allow changes again after a state was rolled back or replaced."""
     from reconciler.steps.records import accept_states
 
     for record in accept_states(_wire_as_group(config, store).stored(), names):

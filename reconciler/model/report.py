@@ -29,6 +29,11 @@ class Quota(Struct, frozen=True):
     def share(self) -> float:
         return self.used / self.limit
 
+    @property
+    def is_filling_up(self) -> bool:
+        """Reports say so before `alerts.quota_warning` does."""
+        return self.share >= 0.8
+
 
 class Report(Struct, frozen=True, kw_only=True):
     format_version: int = 1

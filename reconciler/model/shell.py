@@ -25,7 +25,11 @@ def powershell(*words: str) -> str:
 
 
 def own_command(store: str, *words: str) -> str:
-    return bash(PROGRAM, *words, *(("--store", store) if store else ()))
+    return bash(*own_words(store, *words))
+
+
+def own_words(store: str, *words: str) -> tuple[str, ...]:
+    return (PROGRAM, *words, *(("--store", store) if store else ()))
 
 
 def _powershell_word(word: str) -> str:

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator
 
+from reconciler.model import shell
 from reconciler.model.findings import Finding
 from reconciler.model.report import Report
 from reconciler.model.text import one_line
 from reconciler.reports.wording import verdict
+
+_UNTAG = shell.own_command("", "untag")
 
 
 def render_hcl(report: Report) -> str:
@@ -25,7 +28,7 @@ def _lines(finding: Finding) -> Iterator[str]:
             continue
         yield _comment(f"Uncomment this {waits}:" if is_block else step.title + (":" if step.text else ""))
         yield from (_comment(f"  {line}") for line in step.text.split("\n") if step.text)
-        if step.type == "edit" or " untag " in step.text:
+        if step.type == "edit" or step.text.startswith(_UNTAG):
             waits = "after the change above"
 
 

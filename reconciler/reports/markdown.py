@@ -16,7 +16,6 @@ from reconciler.reports.wording import verdict
 _MOST_BYTES = 64_000
 _MOST_LIST_BYTES = 5_000
 _MOST_FIX_BYTES = 12_000
-_QUOTA_WORTH_A_LINE = 0.8
 _LANGUAGES = {"hcl": "hcl", "edit": "hcl", "command": "bash"}
 
 
@@ -130,7 +129,7 @@ def _remarks(report: Report) -> Iterator[str]:
         "Near the limit of assignments": [
             f"{code(quota.scope)}: {quota.used:,} of {quota.limit:,} used, {quota.reclaimable:,} reclaimable"
             for quota in report.quotas
-            if quota.share >= _QUOTA_WORTH_A_LINE
+            if quota.is_filling_up
         ],
         "Pending, too early to judge": [f"{prose(f.headline)}: {prose(f.pending or f.reason)}" for f in report.pending],
         "Not judged until apply": [_gap(gap) for gap in report.not_judged],

@@ -15,7 +15,6 @@ from reconciler.reports.wording import verdict
 
 _COLOURS = {Severity.CRITICAL: "bright_red", Severity.HIGH: "red", Severity.MEDIUM: "yellow", Severity.LOW: "blue"}
 _LISTED = 10
-_FULL_QUOTA = 0.8
 
 
 def render_text(report: Report) -> str:
@@ -71,7 +70,7 @@ def _section(title: str, items: Sequence[object], colour: str | None = None, lim
 
 def _quota_notes(report: Report) -> Iterator[str]:
     for quota in report.quotas:
-        if quota.share >= _FULL_QUOTA:
+        if quota.is_filling_up:
             used = f"{quota.scope} uses {quota.used:,} of {quota.limit:,} assignments"
             yield f"{used}; {quota.reclaimable:,} could be reclaimed."
 

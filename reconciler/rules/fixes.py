@@ -21,7 +21,7 @@ def command(title: str, *words: str, alternative: bool = False) -> Step:
 
 
 def own_command(title: str, store: str, *words: str, alternative: bool = False) -> Step:
-    return command(title, shell.PROGRAM, *words, *(("--store", store) if store else ()), alternative=alternative)
+    return command(title, *shell.own_words(store, *words), alternative=alternative)
 
 
 def removal(title: str, holder: Holder, finding_id: str, store: str, *, alternative: bool = False) -> Step:
