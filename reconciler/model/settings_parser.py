@@ -23,6 +23,7 @@ _MAIL_ADDRESS = re.compile(r"[A-Za-z0-9.!#$%&'*+/=?^_`{|}~-]+@[A-Za-z0-9.-]+")
 _BOOLEANS = {"yes": True, "on": True, "no": False, "off": False}
 # tomllib takes time and memory with the square of a key's parts.
 _LONG_DOTTED_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){20}""")
+_TOO_DEEP = "it is nested too deeply"
 _INVALID = object()
 
 
@@ -61,12 +62,12 @@ def parse_toml(data: bytes) -> dict[str, Any]:
     try:
         text = data.decode()
         if _LONG_DOTTED_KEY.search(text):
-            raise RecursionError
+            raise ValueError(_TOO_DEEP)
         return tomllib.loads(text)
     except UnicodeDecodeError:
         raise ValueError("it is neither UTF-8 nor UTF-16; save it again as UTF-8") from None
     except RecursionError:
-        raise ValueError("it is nested too deeply") from None
+        raise ValueError(_TOO_DEEP) from None
 
 
 class _Parser:
