@@ -42,9 +42,18 @@ def measure(module: str, *arguments: str | Path, environment: Mapping[str, str] 
 def _run(result: str, module: str, *arguments: str) -> None:
     downloads = []
 
-    def watch_requests(event: str, details: tuple[Any, ...]) -> None:
-        if event == "http.client.send" and isinstance(details[1], bytes) and _STATE_DOWNLOAD.match(details[1]):
-            downloads.append(1)
+    # An audit hook would do this too, and costs a scan 4% of its time.
+    def count_downloads() -> None:
+        from http.client import HTTPConnection
+
+        send = HTTPConnection.send
+
+        def counted(connection: HTTPConnection, data: Any) -> None:
+            if isinstance(data, bytes) and _STATE_DOWNLOAD.match(data):
+                downloads.append(1)
+            send(connection, data)
+
+        HTTPConnection.send = counted  # type: ignore[assignment, method-assign]
 
     def report() -> None:
         # getrusage would include the memory of the parent, which holds the stand-in.
@@ -52,7 +61,7 @@ def _run(result: str, module: str, *arguments: str) -> None:
         Path(result).write_text(json.dumps([int(peak) * 1024 / 1e6, len(downloads)]))
 
     if "IDENTITY_ENDPOINT" in os.environ:
-        sys.addaudithook(watch_requests)
+        count_downloads()
     atexit.register(report)
     sys.argv = [module, *arguments]
     runpy.run_module(module, run_name="__main__")

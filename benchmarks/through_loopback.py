@@ -45,8 +45,8 @@ def scans(folder: Path, scratch: Path, count: int, rounds: int) -> Iterator[Row]
         refreshes: list[float] = []
         runs: dict[str, list[_Scan]] = defaultdict(list)
         for number in range(rounds):
+            refreshes.append(_refresh_seconds(workspace))
             with _storage(standin, folder) as (azurite, settings):
-                refreshes.append(_refresh_seconds(workspace))
                 runs["no store"].append(scan(settings))
                 for kind, store in (("folder", scratch / f"store{number}"), ("blob", azurite.new_container().url)):
                     for label in (f"{kind} store, first scan", f"{kind} store, nothing changed"):
@@ -70,18 +70,18 @@ def _storage(standin: Any, folder: Path) -> Iterator[tuple[Any, dict[str, str]]]
 
 def _describe(results: list[_Scan], refreshes: list[float], count: int) -> str:
     seconds = [each.run.seconds for each in results]
-    scale = count * estate.ASSIGNMENTS_PER_SUBSCRIPTION / _REFRESHED
-    faster = [refresh * scale / own for refresh, own in zip(refreshes, seconds, strict=True)]
+    # Terraform's quickest run counts, so that a slow minute of the machine cannot flatter the product.
+    faster = min(refreshes) / _REFRESHED * count * estate.ASSIGNMENTS_PER_SUBSCRIPTION / median(seconds)
     return (
-        f"{_spread(seconds)}, {_spread(faster, 'times', 0)} faster than Terraform; "
+        f"{_spread(seconds)}, {faster:.0f} times faster than Terraform; "
         f"{max(each.arm_requests for each in results):.2f} ARM requests per subscription; "
         f"{max(each.run.state_downloads for each in results):,} states downloaded; "
         f"{max(each.run.megabytes for each in results):.0f} MB"
     )
 
 
-def _spread(values: list[float], unit: str = "s", digits: int = 1) -> str:
-    return f"{median(values):.{digits}f} {unit} ({min(values):.{digits}f} to {max(values):.{digits}f})"
+def _spread(seconds: list[float]) -> str:
+    return f"{median(seconds):.1f} s ({min(seconds):.1f} to {max(seconds):.1f})"
 
 
 def _worker(
