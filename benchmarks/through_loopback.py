@@ -1,5 +1,6 @@
 """Scans through the ARM stand-in and Azurite, against `terraform plan -refresh-only`."""
 
+import gc
 import json
 import time
 from collections import defaultdict
@@ -42,6 +43,8 @@ def scans(folder: Path, scratch: Path, count: int, rounds: int) -> Iterator[Row]
 
         # The stand-in encodes each row the first time that it is asked for, which is no cost of the product.
         scan(standin.environment(), "--state", folder / "states")
+        # Nor are its pauses to look for garbage among them.
+        gc.freeze()
         refreshes: list[float] = []
         runs: dict[str, list[_Scan]] = defaultdict(list)
         for number in range(rounds):

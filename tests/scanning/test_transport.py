@@ -1,6 +1,9 @@
 """The requests that are built here and not by an SDK client: blob reads, and the HTTP beneath all clients."""
 
 import gzip
+import os
+import sys
+import threading
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from urllib.parse import parse_qsl, urlsplit
@@ -19,6 +22,7 @@ from reconciler.transport import blob_listing, retries
 from reconciler.transport.blob_listing import list_blobs
 from reconciler.transport.blob_reader import BlobReader
 from reconciler.transport.blobs import blob_service, parse_blob_url
+from reconciler.transport.parallel import side_by_side
 from reconciler.wiring import Wiring
 from tests.standin.loopback import LoopbackServer, Reply, json_reply
 from tests.support import GROUP, guid
@@ -197,3 +201,16 @@ def test_a_certificate_that_is_not_trusted_is_refused(certificates, monkeypatch)
         monkeypatch.delenv("CURL_CA_BUNDLE", raising=False)
         with pytest.raises(ReadError, match="no answer"):
             BlobReader(signed(server)).download("a")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux binds threads to a core")
+def test_threads_side_by_side_share_one_allowed_core_and_leave_the_callers_alone():
+    allowed = os.sched_getaffinity(0)
+    together = threading.Barrier(4, timeout=60)
+
+    def cores(_):
+        together.wait()
+        return frozenset(os.sched_getaffinity(0))
+
+    [shared] = set(side_by_side(cores, range(4)))
+    assert (len(shared), shared <= allowed, os.sched_getaffinity(0)) == (1, True, allowed)
