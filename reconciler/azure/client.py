@@ -1,4 +1,4 @@
-"""The authorization SDK, for reads and writes of one assignment."""
+"""The authorization SDK, for calls on one assignment."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
