@@ -192,13 +192,7 @@ def test_principals_of_other_tenants_are_never_orphans(estate, tenant):
 
 
 def test_what_azure_services_grant_themselves_is_owned_elsewhere(estate, tenant):
-    nodes, cluster = (
-        f"{SUBSCRIPTION_SCOPE}/resourceGroups/nodes",
-        f"{GROUP}/providers/Microsoft.ContainerService/managedClusters/aks",
-    )
-    tenant.add_resource_group(nodes, managed_by=cluster)
-    tenant.add_resource(cluster, {"identity": {"principalId": estate.principal("cluster")}})
-    tenant.assign(nodes, CONTRIBUTOR, guid("cluster"))
+    nodes = estate.aks_cluster()
     former = estate.unmanaged("former cluster identity", CONTRIBUTOR, nodes)
     tenant.add_policy_assignment(SUBSCRIPTION_SCOPE, "tags", estate.principal("policy"), created_on=days(-9))
     tenant.assign(SUBSCRIPTION_SCOPE, CONTRIBUTOR, guid("policy"), created_on=days(-9))

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from datetime import UTC, datetime, timedelta
 
 from reconciler.wiring import Wiring
-from tests.standin import READER, SUBSCRIPTION_SCOPE
+from tests.standin import CONTRIBUTOR, READER, SUBSCRIPTION_SCOPE
 
 from .command import cli
 from .states import claim, state
@@ -86,6 +86,15 @@ class Estate:
 
     def unmanaged(self, name="stray", role=READER, scope=GROUP, **options):
         return self.tenant.assign(scope, role, self.principal(name), **options)
+
+    def aks_cluster(self):
+        """A cluster whose identity has a role on its node group. Gives that group."""
+        nodes = f"{SUBSCRIPTION_SCOPE}/resourceGroups/nodes"
+        cluster = f"{GROUP}/providers/Microsoft.ContainerService/managedClusters/aks"
+        self.tenant.add_resource_group(nodes, managed_by=cluster)
+        self.tenant.add_resource(cluster, {"identity": {"principalId": self.principal("cluster")}})
+        self.tenant.assign(nodes, CONTRIBUTOR, guid("cluster"))
+        return nodes
 
     def run(self, *arguments, **options):
         return cli(*arguments, "--config", self.config, **options)

@@ -7,7 +7,6 @@ import pytest
 from tests.deployment import module_roles
 from tests.harness import failure_event
 from tests.standin import (
-    CONTRIBUTOR,
     READER,
     READER_IDENTITY,
     SUBSCRIPTION,
@@ -65,13 +64,7 @@ def test_the_whole_flow_passes_with_exactly_the_modules_roles(deployed, tenant, 
     deploy(deployed)
     (gone, _), (_, narrow), stray = estate.replaced(), estate.redundant(), estate.unmanaged()
     orphan = tenant.assign(GROUP, READER, guid("deleted"), principal_type="User")
-    nodes, cluster = (
-        f"{SUBSCRIPTION_SCOPE}/resourceGroups/nodes",
-        f"{GROUP}/providers/Microsoft.ContainerService/managedClusters/a",
-    )
-    tenant.add_resource_group(nodes, managed_by=cluster)
-    tenant.add_resource(cluster, {"identity": {"principalId": estate.principal("cluster")}})
-    tenant.assign(nodes, CONTRIBUTOR, guid("cluster"))
+    estate.aks_cluster()
     deployment = tenant.add_deployment(
         f"{GROUP}/providers/Microsoft.Resources/deployments/d", [estate.unmanaged("templated")]
     )
