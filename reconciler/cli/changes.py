@@ -12,7 +12,7 @@ import click
 import msgspec
 
 from reconciler.cli import options
-from reconciler.cli.output import CLEAN, PARTIAL, show, warn
+from reconciler.cli.output import CLEAN, PARTIAL, finish_listing, show, warn
 from reconciler.model.changes import ChangeReport, Stage
 from reconciler.model.findings import Kind
 from reconciler.model.text import parse_duration
@@ -121,9 +121,7 @@ def journal(
         to_json({"format_version": 1, "changes": chosen}) if output_format == "json" else render_journal(chosen),
         output_format,
     )
-    for gap in damaged:
-        warn(f"Partial: {gap}")
-    sys.exit(PARTIAL if damaged else CLEAN)
+    finish_listing(damaged)
 
 
 def _remove_or_tag(

@@ -9,6 +9,7 @@ from typing import NoReturn
 import click
 
 from reconciler.cli.pipelines import annotate, defused
+from reconciler.model.coverage import Gap
 from reconciler.model.errors import InputError
 from reconciler.model.findings import Finding, Severity
 from reconciler.model.report import Report
@@ -22,11 +23,15 @@ def finish(report: Report, output_format: str, output: str | None, fail_on: Sequ
     show(render(report, output_format), output_format, output)
     annotate(report, to_stdout=bool(output) or output_format == "text")
     if output or output_format != "text":
-        for gap in report.gaps:
-            warn(f"Partial: {gap}")
+        _warn_of(report.gaps)
     if not report.complete:
         sys.exit(PARTIAL)
     sys.exit(FINDINGS if any(_fails(finding, fail_on) for finding in report.findings) else CLEAN)
+
+
+def finish_listing(gaps: Sequence[Gap]) -> NoReturn:
+    _warn_of(gaps)
+    sys.exit(PARTIAL if gaps else CLEAN)
 
 
 def show(text: str, output_format: str = "text", output: str | None = None) -> None:
@@ -45,6 +50,11 @@ def show(text: str, output_format: str = "text", output: str | None = None) -> N
 
 def warn(text: str) -> None:
     click.echo(defused(one_line(text)), err=True)
+
+
+def _warn_of(gaps: Sequence[Gap]) -> None:
+    for gap in gaps:
+        warn(f"Partial: {gap}")
 
 
 def _fails(finding: Finding, fail_on: Sequence[str]) -> bool:

@@ -1,13 +1,11 @@
 """Commands that show and tend what the store holds."""
 
-import sys
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from reconciler.cli import options
-from reconciler.cli.output import CLEAN, PARTIAL, finish, show, warn
-from reconciler.model.coverage import Gap
+from reconciler.cli.output import finish, finish_listing, show
 from reconciler.model.findings import Kind, Severity
 from reconciler.model.ledger import Status
 from reconciler.model.states import StateRecord
@@ -75,7 +73,7 @@ def findings(
             ("ID", "STATUS", "SEVERITY", "KIND", "FIRST SEEN", "GRANT"), lines, "No such findings are recorded."
         )
     show(text, output_format)
-    _exit_with(gaps)
+    finish_listing(gaps)
 
 
 @click.command()
@@ -142,7 +140,7 @@ def scopes(context: click.Context, store: str | None, config: str | None) -> Non
         for each in ledger.coverage.values()
     )
     show(table(("SCOPE", "SCANNED", "ASSIGNMENTS", "MANAGED", "EVIDENCE"), rows, "No scan is on record."))
-    _exit_with(records.damaged)
+    finish_listing(records.damaged)
 
 
 @scopes.command("forget")
@@ -155,12 +153,6 @@ def forget_scope(scope: str, store: str | None, config: str | None) -> None:
     wiring = _wire_as_group(config, store, scopes=(scope,))
     records.forget_scope(wiring.stored(), wiring.settings.scopes[0])
     click.echo(f"Forgot {wiring.settings.scopes[0]}.")
-
-
-def _exit_with(gaps: list[Gap]) -> NoReturn:
-    for gap in gaps:
-        warn(f"Partial: {gap}")
-    sys.exit(PARTIAL if gaps else CLEAN)
 
 
 def _wire_as_group(config: str | None, store: str | None, **more: Any) -> "Wiring":

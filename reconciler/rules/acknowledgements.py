@@ -9,6 +9,10 @@ from reconciler.model.ledger import Acknowledgement
 from reconciler.rules.describe import id_for_assignment
 
 
+def in_force(noted: Mapping[str, Acknowledgement], now: datetime) -> dict[str, Acknowledgement]:
+    return {key: each for key, each in noted.items() if each.until > now}
+
+
 def ids_sharing_assignment(finding: Finding) -> set[str]:
     """Its id, and those that its assignment would have as a finding of another kind."""
     if not finding.assignment_id or not ids.is_assignment(finding.assignment_id):
@@ -19,5 +23,7 @@ def ids_sharing_assignment(finding: Finding) -> set[str]:
 
 def holding_back(finding: Finding, noted: Mapping[str, Acknowledgement], now: datetime) -> Acknowledgement | None:
     """The one that lasts longest. A person asked to keep the assignment, whatever it is later found to be."""
-    found = (noted[key] for key in ids_sharing_assignment(finding) if key in noted) if noted else ()
-    return max((each for each in found if each.until > now), key=lambda each: each.until, default=None)
+    if not noted:
+        return None
+    found = {key: noted[key] for key in ids_sharing_assignment(finding) if key in noted}
+    return max(in_force(found, now).values(), key=lambda each: each.until, default=None)

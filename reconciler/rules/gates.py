@@ -25,13 +25,13 @@ SURGE_COUNT = 5
 SURGE_SHARE = 0.3
 MOST_ATTEMPTS = 3
 DAY = timedelta(days=1)
+SWITCHED_OFF = ("changes are switched off", "set changes.enabled to true, and give that settings file as --config")
 _BY_HAND = "remove it yourself with `rbac-reconciler remove ID`"
 _SCAN_AGAIN = "scan again, and look at what it is now"
 
 
 def switched_on(p: Proposal) -> Objection:
-    way_past = "set changes.enabled to true, and give that settings file as --config"
-    return None if p.settings.changes.enabled else ("changes are switched off", way_past)
+    return None if p.settings.changes.enabled else SWITCHED_OFF
 
 
 def changeable(p: Proposal) -> Objection:

@@ -44,11 +44,10 @@ class Proposer:
         self.history = history
         self._settings = settings
         self._states = StateView(records.states, {})
-        self._ledgers = {ledger.root: ledger for ledger in records.ledgers}
 
     def propose(self, record: Record, action: Action, *, unattended: bool, scopes: Sequence[str] = ()) -> Proposal:
         finding, hierarchy, changes = record.finding, self.records.hierarchy, self._settings.changes
-        ledger = self._ledgers[finding.root]
+        ledger = self.records.by_root[finding.root]
         latest = watch.coverage_of(Target(finding.scope), ledger)
         whole = watch.coverage_of(Target(finding.root), ledger) or latest
         bearing = states_bearing_on(finding, self._states)

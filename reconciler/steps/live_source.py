@@ -69,7 +69,7 @@ class ExportedLive:
         has_pim = bool(exports.eligibilities or exports.active_schedules)
         no_pim = Gap("PIM", "the files hold no schedule, so an activation would look like a standing assignment")
         not_read = [*exports.not_read, *(() if has_pim else (no_pim,))]
-        if target.root not in self._roots:
+        if not self.covers(target.root):
             not_read.append(Gap(target.scope, "the files hold no row in it"))
         return Live(
             target,

@@ -19,7 +19,7 @@ from reconciler.model.settings import Settings
 from reconciler.model.states import Catalog, StateRecord, StateStatus
 from reconciler.model.times import ID
 from reconciler.rules import summary
-from reconciler.rules.acknowledgements import ids_sharing_assignment
+from reconciler.rules.acknowledgements import ids_sharing_assignment, in_force
 from reconciler.rules.ledger import widest
 from reconciler.rules.scan_status import status_of
 from reconciler.rules.states import matches
@@ -47,8 +47,8 @@ class Records:
         self.ledgers, self.damaged = store.ledgers()
         self.states = list(self._read(store.catalog, Catalog()).states.values())
         self.watch = self._read(store.watch, {})
-        acknowledged = self._read(store.acknowledgements, {})
-        self.acknowledged = {key: each for key, each in acknowledged.items() if each.until > now}
+        self.acknowledged = in_force(self._read(store.acknowledgements, {}), now)
+        self.by_root = {ledger.root: ledger for ledger in self.ledgers}
         self.by_id = {key: record for ledger in self.ledgers for key, record in ledger.records.items()}
         self.hierarchy = Hierarchy(self.watch)
         self.planned = self._read(store.planned, {})
@@ -60,13 +60,12 @@ class Records:
 
     def gaps_for(self, selection: Selection) -> list[Gap]:
         """No finding in a scope or state that was never read is no all clear."""
-        by_root = {ledger.root: ledger for ledger in self.ledgers}
         # Of these, only what they pass down to a watched scope is read.
         above = {each.key for each in targets_of(self.watch.values()) if each.via}
         scopes = (
             Gap(each.scope, "it has not been scanned as a whole")
             for each in map(Target, selection.scopes)
-            if each.key != ids.TENANT and (each.key in above or not coverage_of(each, by_root.get(each.root)))
+            if each.key != ids.TENANT and (each.key in above or not coverage_of(each, self.by_root.get(each.root)))
         )
         states = (
             Gap(f"state {pattern}", "no known state has that name")
@@ -129,7 +128,7 @@ def acknowledge(store: Store, finding_id: str, acknowledgement: Acknowledgement 
     """None takes an acknowledgement back."""
 
     def change(before: dict[str, Acknowledgement]) -> dict[str, Acknowledgement]:
-        kept = {key: each for key, each in before.items() if key != finding_id and each.until > now}
+        kept = {key: each for key, each in in_force(before, now).items() if key != finding_id}
         return kept | ({finding_id: acknowledgement} if acknowledgement else {})
 
     store.acknowledgements.update(change)

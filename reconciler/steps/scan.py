@@ -15,6 +15,7 @@ from reconciler.model.live import Live, Target
 from reconciler.model.report import Report
 from reconciler.model.settings import Settings
 from reconciler.rules import summary, watch
+from reconciler.rules.acknowledgements import in_force
 from reconciler.rules.classify import Verdict
 from reconciler.rules.state_view import StateView
 from reconciler.steps.index import StateIndex
@@ -124,7 +125,7 @@ class Scanner:
         except DocumentError:
             # They change no verdict of a scan. Alerts and changes report the damage.
             return {}
-        return {key: each.until for key, each in noted.items() if each.until > self.clock()}
+        return {key: each.until for key, each in in_force(noted, self.clock()).items()}
 
     def _read_live(self, targets: Sequence[Target], principal: str) -> list[Live]:
         threads = THREADS if self.source.is_azure else 1

@@ -16,7 +16,7 @@ from reconciler.steps.changing import Changer, Proposer, outcome_of
 from reconciler.steps.fresh_evidence import doubt_of_granting
 from reconciler.steps.operations import Result, holder_of
 
-_SWITCHED_OFF = Hold(gates.name_of(gates.switched_on), "changes are switched off", "set changes.enabled to true")
+_SWITCHED_OFF = Hold(gates.name_of(gates.switched_on), *gates.SWITCHED_OFF)
 _OUT_OF_SCOPE = Hold(gates.name_of(gates.within_scope), "it is outside the scopes that were given", "widen --scope")
 _NOT_AS_CONFIRMED = Hold(
     gates.name_of(gates.as_confirmed), "it was not on the confirmed list as it is now", "run the command again"
