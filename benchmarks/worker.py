@@ -13,6 +13,7 @@ from azure.storage.queue import QueueClient, QueueMessage
 from reconciler.functions import triggers
 from reconciler.model import ids, roles
 from reconciler.model.jobs import QUEUE
+from reconciler.transport.blobs import STORAGE_VERSION
 from reconciler.transport.parallel import side_by_side
 
 
@@ -44,7 +45,7 @@ def after_event(queue: QueueClient, subscription: str) -> float:
 def main(*subscriptions: str) -> None:
     import function_app  # noqa: F401  (for its share of the memory)
 
-    queue = QueueClient.from_connection_string(os.environ["AzureWebJobsStorage"], QUEUE)  # noqa: SIM112
+    queue = QueueClient.from_connection_string(os.environ["AzureWebJobsStorage"], QUEUE, api_version=STORAGE_VERSION)  # noqa: SIM112
     started = time.perf_counter()
     triggers.on_scan_timer()
     drain(queue)

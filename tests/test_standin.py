@@ -167,7 +167,7 @@ def test_the_pump_delays_retries_and_poisons(queues):
     poisoned = []
     host_json = {"extensions": {"queues": {"messageEncoding": "none", "maxDequeueCount": 3}}}
     pump = queues.pump("scans", lambda message: message.get_json(), poisoned.append, host_json=host_json)
-    sender = QueueClient.from_connection_string(queues.connection_string, "scans")
+    sender = QueueClient.from_connection_string(queues.connection_string, "scans", api_version=NEWEST_VERSION)
     sender.send_message("1")
     sender.send_message("2", visibility_timeout=300)
     sender.send_message("not JSON")

@@ -9,6 +9,7 @@ from urllib.parse import quote, urlencode, urlsplit
 import msgspec
 from azure.core.credentials import TokenCredential
 from azure.core.exceptions import HttpResponseError
+from azure.core.pipeline.policies import CustomHookPolicy
 from azure.core.rest import HttpRequest, HttpResponse
 from azure.mgmt.core import ARMPipelineClient
 from azure.mgmt.core.exceptions import ARMErrorFormat
@@ -16,6 +17,7 @@ from azure.mgmt.core.policies import ARMChallengeAuthenticationPolicy
 
 from reconciler.azure.rows import Page
 from reconciler.model.errors import ReadError
+from reconciler.transport.clock import ServiceClock
 from reconciler.transport.http import transport, user_agent
 from reconciler.transport.json_text import JsonError, decode
 from reconciler.transport.retries import ATTEMPTS, retried
@@ -30,6 +32,7 @@ class Caller(msgspec.Struct, frozen=True):
     upn: str = ""
     unique_name: str = ""
     appid: str = ""
+    tid: str = ""
 
     @property
     def label(self) -> str:
@@ -38,14 +41,19 @@ class Caller(msgspec.Struct, frozen=True):
 
 
 class Api:
-    def __init__(self, endpoint: str, credential: TokenCredential) -> None:
+    def __init__(self, endpoint: str, credential: TokenCredential, clock: ServiceClock | None = None) -> None:
+        self.clock = clock or ServiceClock()
         self.endpoint = endpoint
         self.credential = credential
         self.token_scope = f"{endpoint}/.default"
         # The settings admit plain HTTP on loopback only.
         self.call_options: dict[str, Any] = {"enforce_https": False} if endpoint.startswith("http:") else {}
         # The default policies are left out: one of them registers resource providers, which is a write.
-        policies = [user_agent(), ARMChallengeAuthenticationPolicy(credential, self.token_scope)]
+        policies = [
+            user_agent(),
+            ARMChallengeAuthenticationPolicy(credential, self.token_scope),
+            CustomHookPolicy(raw_response_hook=self.clock.hear_arm),
+        ]
         self._client: ARMPipelineClient[HttpRequest, Any] = ARMPipelineClient(
             endpoint, policies=policies, transport=transport()
         )

@@ -1,14 +1,14 @@
-"""Lists blobs, and reads the reply itself: the SDK's models take a second per thousand blobs."""
+"""Lists blobs."""
 
+import base64
 from collections.abc import Mapping
-from typing import NamedTuple
-from urllib.parse import unquote
-from xml.etree import ElementTree
+from email.utils import format_datetime
+from typing import Any, NamedTuple
 
-from azure.storage.blob import ContainerClient
+from azure.storage.blob import BlobProperties, ContainerClient
 
 from reconciler.model.errors import ReadError
-from reconciler.transport.blob_reader import BlobReader
+from reconciler.transport.blob_reader import as_storage_reply
 from reconciler.transport.retries import retried
 
 PAGE_SIZE = 5000
@@ -28,43 +28,32 @@ class ListedBlob(NamedTuple):
 
 def list_blobs(container: ContainerClient, prefix: str) -> list[ListedBlob]:
     """Raises ReadError. Snapshots and versions are left out, because they are not asked for."""
-    reader = BlobReader(container)
-    query = {"restype": "container", "comp": "list", "include": "metadata", "maxresults": str(PAGE_SIZE)}
-    query |= {"prefix": prefix} if prefix else {}
     found: list[ListedBlob] = []
-    markers = set()
+    markers: list[str | None] = [None]
     while True:
-        blobs, marker = retried(lambda: _page(reader.query(query)))
+        blobs, marker = retried(lambda: _page(container, prefix, markers[-1]))
         found += blobs
         if not marker:
             return found
         if marker in markers:
             raise ReadError("the list's pages go round in a circle")
-        markers.add(marker)
-        query["marker"] = marker
+        markers.append(marker)
 
 
-def _page(reply: bytes) -> tuple[list[ListedBlob], str]:
-    """The blobs, and the marker of the next page. A proxy's own page must not pass for an empty container."""
-    try:
-        page = ElementTree.fromstring(reply)
-        if page.tag != "EnumerationResults" or (blobs := page.find("Blobs")) is None:
-            raise ValueError("it is not a list of blobs")
-        return list(map(_blob, blobs.iterfind("Blob"))), page.findtext("NextMarker", "")
-    except (ElementTree.ParseError, ValueError):
-        raise ReadError("the list of blobs could not be understood") from None
+def _page(container: ContainerClient, prefix: str, marker: str | None) -> tuple[list[ListedBlob], str | None]:
+    """The blobs, and the marker of the next page."""
+    with as_storage_reply("the list of blobs could not be understood"):
+        pages: Any = container.list_blobs(prefix or None, ["metadata"], results_per_page=PAGE_SIZE).by_page(marker)
+        return list(map(_listed, next(pages))), pages.continuation_token
 
 
-def _blob(element: ElementTree.Element) -> ListedBlob:
-    name, properties, metadata = (element.find(tag) for tag in ("Name", "Properties", "Metadata"))
-    if name is None or properties is None:
-        raise ValueError("a blob has no name or properties")
+def _listed(blob: BlobProperties) -> ListedBlob:
     return ListedBlob(
-        unquote(name.text or "") if name.get("Encoded") == "true" else name.text or "",
-        int(properties.findtext("Content-Length", "")),
-        properties.findtext("Etag", "").strip('"'),
-        properties.findtext("Content-MD5", ""),
-        properties.findtext("Last-Modified", ""),
-        properties.findtext("LeaseStatus") == "locked",
-        {each.tag.lower(): each.text or "" for each in (() if metadata is None else metadata)},
+        blob.name,
+        int(blob.size),
+        blob.etag.strip('"'),
+        base64.b64encode(blob.content_settings.content_md5 or b"").decode(),
+        format_datetime(blob.last_modified),
+        blob.lease.status != "unlocked",
+        {key.lower(): value for key, value in (blob.metadata or {}).items()},
     )

@@ -1,23 +1,18 @@
-"""Reads from blob storage with the SDK's pipeline and sign-in. Its own reads spend most of their time on models."""
+"""Downloads blobs."""
 
-import io
-from collections.abc import Mapping
-from email.utils import formatdate
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 from urllib.parse import quote, urlencode
 
-from azure.core import PipelineClient
-from azure.core.exceptions import HttpResponseError
-from azure.core.pipeline.policies import BearerTokenCredentialPolicy
-from azure.core.rest import HttpRequest, HttpResponse
-from azure.storage.blob import BlobServiceClient, ContainerClient
+from azure.core import MatchConditions
+from azure.core.exceptions import DecodeError
+from azure.core.rest import HttpRequest
+from azure.storage.blob import BlobClient, BlobServiceClient, ContainerClient
 
 from reconciler.model import limits
 from reconciler.model.errors import ReadError
-from reconciler.transport.http import transport, user_agent
 from reconciler.transport.retries import retried
-
-_TOKEN_SCOPE = "https://storage.azure.com/.default"
 
 
 class Download(NamedTuple):
@@ -26,71 +21,58 @@ class Download(NamedTuple):
     etag: str
 
 
-class _StorageError(HttpResponseError):
-    def __init__(self, response: HttpResponse) -> None:
-        response.read()
-        super().__init__(response=response)
-        # The body is not passed on: a proxy's may quote the URL with its signature.
-        self.error = None
-        self.error_code = response.headers.get("x-ms-error-code")
-
-
 class BlobReader:
     """Reads below the URL of an account or a container."""
 
     def __init__(self, client: BlobServiceClient | ContainerClient) -> None:
-        # The SDK has moved a signature into the URL, and made a signing policy of an account key.
-        url, _, self._signature = client.url.partition("?")
-        sign_in = client.credential
-        if hasattr(sign_in, "get_token"):
-            sign_in = BearerTokenCredentialPolicy(sign_in, _TOKEN_SCOPE)
-        self._url = url.rstrip("/")
-        self._headers = {"x-ms-version": client.api_version, "Accept": "application/xml"}
-        self._client: PipelineClient[HttpRequest, Any] = PipelineClient(
-            url, policies=[user_agent(), *filter(None, [sign_in])], transport=transport()
-        )
+        self._client = client
 
     def download(
         self, path: str, *, limit: int | None = None, first_bytes: int | None = None, unless_etag: str | None = None
     ) -> Download:
         """Raises ReadError, whose status is 304 for `unless_etag`, and 413 past `limit`."""
-        headers = {"x-ms-range": f"bytes=0-{first_bytes - 1}"} if first_bytes else {}
+        options: dict[str, Any] = {"offset": 0, "length": first_bytes} if first_bytes else {}
         if unless_etag:
-            headers["If-None-Match"] = f'"{unless_etag}"'
+            options |= {"etag": f'"{unless_etag}"', "match_condition": MatchConditions.IfModified}
 
         def attempt() -> Download:
-            response = self._get(f"/{quote(path)}", {}, headers)
-            # A proxy's own page would pass for a blob that is no state, or for empty settings.
-            if "ETag" not in response.headers or "x-ms-blob-type" not in response.headers:
-                response.close()
-                raise ReadError("the reply is not a blob; a proxy may have answered in the place of storage")
-            return Download(_body(response, limit), response.headers["ETag"].strip('"'))
+            with as_storage_reply("the reply is not a blob; a proxy may have answered in the place of storage"):
+                download = self._blob(path).download_blob(**options)
+                _check_size(download.size, limit)
+                data, etag = download.readall(), download.properties.etag.strip('"')
+            # A blob may be stored compressed.
+            _check_size(len(data), limit)
+            if len(data) < download.size and not download.properties.content_settings.content_encoding:
+                raise ReadError("the reply was cut short")
+            return Download(data, etag)
 
         return retried(attempt)
 
     def query(self, parameters: Mapping[str, str]) -> bytes:
-        """To be called within `retried`, so that a reply that makes no sense is repeated too."""
-        return self._get("", parameters, {}).read()
+        """The bare reply to any other read. To be called within `retried`."""
+        url, _, signature = self._client.url.partition("?")
+        query = "&".join(filter(None, (urlencode(parameters, quote_via=quote), signature)))
+        request = HttpRequest("GET", f"{url}?{query}", headers={"x-ms-version": self._client.api_version})
+        response = self._client._pipeline.run(request, stream=False).http_response
+        response.raise_for_status()
+        return bytes(response.content)
 
-    def _get(self, path: str, parameters: Mapping[str, str], headers: dict[str, str]) -> HttpResponse:
-        query = "&".join(filter(None, (urlencode(parameters, quote_via=quote), self._signature)))
-        headers = self._headers | headers | {"x-ms-date": formatdate(usegmt=True)}
-        request = HttpRequest("GET", self._url + path + (query and f"?{query}"), headers=headers)
-        response: HttpResponse = self._client.send_request(request, stream=True)
-        if response.status_code != 200 and not (response.status_code == 206 and "x-ms-range" in headers):
-            raise _StorageError(response)
-        return response
+    def _blob(self, path: str) -> BlobClient:
+        if isinstance(self._client, ContainerClient):
+            return self._client.get_blob_client(path)
+        container, _, name = path.partition("/")
+        return self._client.get_blob_client(container, name)
 
 
-def _body(response: HttpResponse, limit: int | None) -> bytes:
-    """Counted as it comes: a blob can grow after it was listed, or be stored compressed."""
-    blocks = response.iter_bytes()
-    # One buffer that grows in place: joining the blocks would hold a large state twice. A lone block is not copied.
-    body = io.BytesIO(next(blocks, b""))
-    body.seek(0, io.SEEK_END)
-    while limit is None or body.tell() <= limit:
-        if not (block := next(blocks, b"")):
-            return body.getvalue()
-        body.write(block)
-    response.close()
-    raise ReadError(limits.too_large(limit), status=413)
+@contextmanager
+def as_storage_reply(otherwise: str) -> Iterator[None]:
+    """The SDK trips over a reply that is not storage's, such as a proxy's page, wherever it first needs a field."""
+    try:
+        yield
+    except (AttributeError, TypeError, ValueError, DecodeError):
+        raise ReadError(otherwise) from None
+
+
+def _check_size(size: int, limit: int | None) -> None:
+    if limit is not None and size > limit:
+        raise ReadError(limits.too_large(limit), status=413)

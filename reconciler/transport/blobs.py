@@ -11,7 +11,11 @@ from msgspec import Struct
 from reconciler.model import urls
 from reconciler.model.errors import InputError, ReadError
 from reconciler.transport.blob_reader import BlobReader
+from reconciler.transport.clock import ServiceClock
 from reconciler.transport.http import transport
+
+# The SDK's default is the newest that it knows, which reaches Azure's regions one by one.
+STORAGE_VERSION = "2025-07-05"
 
 
 class BlobUrl(Struct, frozen=True):
@@ -38,18 +42,23 @@ def parse_blob_url(url: str) -> BlobUrl:
 
 def storage_options() -> dict[str, Any]:
     # `retried` takes the place of the SDK's retries, which start at 15 seconds and pass over 429 and cut replies.
-    return {"transport": transport(), "retry_total": 0}
+    return {"transport": transport(), "retry_total": 0, "permit_redirects": False, "api_version": STORAGE_VERSION}
 
 
 def blob_service(
-    url: BlobUrl, credential: Callable[[], TokenCredential], environment: Mapping[str, str]
+    url: BlobUrl,
+    credential: Callable[[], TokenCredential],
+    environment: Mapping[str, str],
+    clock: ServiceClock | None = None,
 ) -> BlobServiceClient:
     """Signs in with the URL's own signature, else as Terraform's backend does, else with the identity."""
     secret: Any = url.signature or environment.get("ARM_SAS_TOKEN")
     if not url.signature and (key := environment.get("ARM_ACCESS_KEY")):
         secret = {"account_name": url.account, "account_key": key}
     try:
-        return BlobServiceClient(url.account_url, secret or credential(), **storage_options())
+        return BlobServiceClient(
+            url.account_url, secret or credential(), raw_response_hook=clock and clock.hear_storage, **storage_options()
+        )
     except ValueError:
         raise InputError(f"{url.account_url}: signing in with an identity needs https") from None
 

@@ -7,13 +7,16 @@ from azure.core.exceptions import ClientAuthenticationError, HttpResponseError
 from reconciler.model.errors import ReadError
 from reconciler.model.text import one_line, shorten
 
-_FIREWALL_OR_ROLE = {
+_STORAGE_CAUSES = {
     "AuthorizationPermissionMismatch": (
         "the identity lacks a data role such as Storage Blob Data Reader, which Owner does not include"
     ),
     "AuthorizationFailure": "the storage account's firewall or private endpoint does not admit this network",
     "AuthenticationFailed": "the key, signature or token was not accepted",
     "KeyBasedAuthenticationNotPermitted": "shared keys are off on this account: unset ARM_ACCESS_KEY",
+    "InvalidAuthenticationInfo": "the account is of another tenant, which the identity could not sign in to",
+    "BlobArchived": "it is in the archive tier: rehydrate it, or leave it out with states.exclude",
+    "BlobBeingRehydrated": "it is coming back from the archive tier, which takes hours: scan again afterwards",
     "ContainerNotFound": "the container does not exist",
 }
 _REDIRECTS = (301, 302, 303, 307, 308)
@@ -28,7 +31,7 @@ def read_error(error: Exception) -> ReadError:
         return ReadError(f"no answer ({type(error).__name__})")
     storage_code = getattr(error, "error_code", None)
     code = str(getattr(storage_code, "value", storage_code) or (error.error and error.error.code) or "")
-    detail = _FIREWALL_OR_ROLE.get(code) or (not storage_code and error.error and error.error.message) or ""
+    detail = _STORAGE_CAUSES.get(code) or (not storage_code and error.error and error.error.message) or ""
     if status in _REDIRECTS:
         detail = "it is a redirect, which is not followed"
     detail = shorten(one_line(_QUERY.sub("", str(detail))), 400)

@@ -10,6 +10,7 @@ from requests import RequestException
 
 from reconciler.model.errors import ReadError
 from reconciler.transport.failures import read_error
+from reconciler.transport.pauses import waited
 
 T = TypeVar("T")
 
@@ -37,9 +38,8 @@ def retried(call: Callable[[], T], attempts: int = ATTEMPTS) -> T:
             pause = FIRST_PAUSE_SECONDS * 2 ** (attempt - 1) * random.uniform(0.5, 1.5)
         waited_for_replies += time.monotonic() - started
         is_spent = attempt >= attempts or waited_for_replies > _PATIENCE_SECONDS
-        if not failure.transient or is_spent or pause > LONGEST_PAUSE_SECONDS:
+        if not failure.transient or is_spent or pause > LONGEST_PAUSE_SECONDS or not waited(pause):
             raise failure from None
-        time.sleep(pause)
 
 
 def retry_after(error: Exception) -> float | None:

@@ -9,6 +9,7 @@ from azure.functions.queue import QueueMessage
 from azure.storage.queue import QueueClient
 
 from reconciler.model.jobs import QUEUE
+from tests.harness.azurite import NEWEST_VERSION
 from tests.support.deployed import functions
 
 # A killed worker's message comes back after this long.
@@ -16,7 +17,7 @@ HOLD_SECONDS = 8
 
 
 def main():
-    queue = QueueClient.from_connection_string(os.environ["HOST_QUEUES"], QUEUE)
+    queue = QueueClient.from_connection_string(os.environ["HOST_QUEUES"], QUEUE, api_version=NEWEST_VERSION)
     scan, notify = (functions()[name].get_user_function() for name in ("scan_worker", "notify_timer"))
     parent = os.getppid()
     while os.getppid() == parent:

@@ -18,6 +18,8 @@ from .node import node_modules
 from .storage_proxy import StorageProxy
 
 ACCOUNT = "teststorage"
+# Azurite refuses later ones, as a region does that they have not reached.
+NEWEST_VERSION = "2025-11-05"
 LISTENING = re.compile(r"Azurite (Blob|Queue) service is successfully listening at (\S+)\s")
 
 
@@ -29,7 +31,7 @@ class Azurite:
 
     def __enter__(self):
         command = ["node", str(node_modules() / "azurite/dist/src/azurite.js")]
-        command += ["--disableTelemetry", "--inMemoryPersistence", "--silent", "--skipApiVersionCheck"]
+        command += ["--disableTelemetry", "--inMemoryPersistence", "--silent"]
         command += ["--oauth", "basic", "--cert", self.certificates.cert_file, "--key", self.certificates.key_file]
         for service in ("blob", "queue", "table"):
             command += [f"--{service}Host", "127.0.0.1", f"--{service}Port", "0"]
@@ -46,7 +48,7 @@ class Azurite:
         self.blob_url = f"{self._origins['blob']}/{ACCOUNT}"
         self.queue_url = f"{self._origins['queue']}/{ACCOUNT}"
         self.connection_string = self.connection_string_for()
-        options = {"connection_verify": self.certificates.ca_file, "retry_total": 0}
+        options = {"connection_verify": self.certificates.ca_file, "retry_total": 0, "api_version": NEWEST_VERSION}
         self.blobs = BlobServiceClient.from_connection_string(self.connection_string, **options)
         self.queues = QueueServiceClient.from_connection_string(self.connection_string, **options)
         return self

@@ -25,6 +25,8 @@ class StorageProxy:
         self._tls = certificates.client_context()
         self._mutex = threading.Lock()
         self._idle = []
+        # Gives the reply to send in the place of storage's, or None.
+        self.intercept = lambda request: None
         self.reset()
         self.chaos(rate, seed)
         self._server = LoopbackServer(self._answer, certificates.server_context())
@@ -59,6 +61,8 @@ class StorageProxy:
             self.requests.append((request.method, unquote(request.target)))
             self.counts[path] += 1
             fault = self._chaos.draw()
+        if intercepted := self.intercept(request):
+            return intercepted
         reply = fault.strike(lambda: self._forward(request), self._error) if fault else self._forward(request)
         with self._mutex:
             self.body_bytes[path] += len(reply.body) if reply else 0

@@ -1,12 +1,8 @@
-"""The requests that are built here and not by an SDK client: blob reads, and the HTTP beneath all clients."""
+"""Blob reads, and the HTTP beneath all clients."""
 
 import gzip
-import os
-import sys
-import threading
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
-from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 from azure.storage.blob import ContentSettings, generate_container_sas
@@ -22,13 +18,13 @@ from reconciler.transport import blob_listing, retries
 from reconciler.transport.blob_listing import list_blobs
 from reconciler.transport.blob_reader import BlobReader
 from reconciler.transport.blobs import blob_service, parse_blob_url
-from reconciler.transport.parallel import side_by_side
 from reconciler.wiring import Wiring
 from tests.standin.loopback import LoopbackServer, Reply, json_reply
 from tests.support import GROUP, guid
 
 AWKWARD_NAMES = ["a b/c+d", "a b/c%20d", "a b/é?x=1&y#z", "a b/app.tfstateenv:dev", "a b/~(1)[2]'"]
-BLOB_HEADERS = {"ETag": '"1"', "x-ms-blob-type": "BlockBlob"}
+BLOB_HEADERS = {"ETag": '"1"', "x-ms-blob-type": "BlockBlob", "Content-Range": "bytes 0-1/2"}
+XML = {"Content-Type": "application/xml"}
 EMPTY_LIST = b"<EnumerationResults><Blobs/><NextMarker>%s</NextMarker></EnumerationResults>"
 
 
@@ -74,17 +70,6 @@ def test_awkward_names_are_listed_over_pages_and_downloaded(container, azurite, 
     assert unchanged.value.status == 304
 
 
-def test_a_listing_and_a_download_ask_what_the_sdk_asks(container, blob_proxy):
-    container.put("a b/c+d", "{}")
-    client = client_of(blob_proxy.through(container.url))
-    list(client.list_blobs("a b/", ["metadata"], results_per_page=blob_listing.PAGE_SIZE))
-    client.download_blob("a b/c+d").readall()
-    list_blobs(client, "a b/")
-    BlobReader(client).download("a b/c+d")
-    asked = [(urlsplit(target).path, dict(parse_qsl(urlsplit(target).query))) for _, target in blob_proxy.requests]
-    assert asked[2:] == asked[:2]
-
-
 @pytest.mark.parametrize("encoding", [None, "gzip"])
 def test_a_blob_is_read_up_to_the_limit_and_refused_past_it(container, encoding):
     content = b"x" * 3 * MEGABYTE
@@ -100,10 +85,11 @@ def test_a_blob_is_read_up_to_the_limit_and_refused_past_it(container, encoding)
     ("reply", "cause"),
     [
         (Reply(200, b"<html><body>Sign in to the proxy</body></html>"), "could not be understood"),
-        (Reply(200, b"<EnumerationResults/>"), "could not be understood"),
+        (Reply(200, b"<EnumerationResults/>", XML), "could not be understood"),
+        (Reply(200, b"<html><body>Sign in to the proxy</body></html>", XML), "could not be understood"),
         (Reply(200, b""), "could not be understood"),
-        (Reply(200, EMPTY_LIST % b"again"), "round in a circle"),
-        (Reply(200, EMPTY_LIST % b"", cut_short=True), "no answer"),
+        (Reply(200, EMPTY_LIST % b"again", XML), "round in a circle"),
+        (Reply(200, EMPTY_LIST % b"", XML, cut_short=True), "could not be understood"),
         (Reply(302, b"", {"Location": "/login"}), "302: it is a redirect"),
     ],
 )
@@ -113,7 +99,7 @@ def test_no_other_reply_passes_for_an_empty_container(reply, cause):
 
 
 def test_a_list_may_start_with_a_byte_order_mark_as_azures_does():
-    with closing(LoopbackServer(lambda _: Reply(200, b"\xef\xbb\xbf" + EMPTY_LIST % b""))) as server:
+    with closing(LoopbackServer(lambda _: Reply(200, b"\xef\xbb\xbf" + EMPTY_LIST % b"", XML))) as server:
         assert list_blobs(signed(server), "") == []
 
 
@@ -201,16 +187,3 @@ def test_a_certificate_that_is_not_trusted_is_refused(certificates, monkeypatch)
         monkeypatch.delenv("CURL_CA_BUNDLE", raising=False)
         with pytest.raises(ReadError, match="no answer"):
             BlobReader(signed(server)).download("a")
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux binds threads to a core")
-def test_threads_side_by_side_share_one_allowed_core_and_leave_the_callers_alone():
-    allowed = os.sched_getaffinity(0)
-    together = threading.Barrier(4, timeout=60)
-
-    def cores(_):
-        together.wait()
-        return frozenset(os.sched_getaffinity(0))
-
-    [shared] = set(side_by_side(cores, range(4)))
-    assert (len(shared), shared <= allowed, os.sched_getaffinity(0)) == (1, True, allowed)

@@ -1,0 +1,40 @@
+"""Azure's time, so that machines whose clocks differ agree on what is new, old and due."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+# A Date header has whole seconds, and takes a while to arrive.
+_TOLERANCE = timedelta(seconds=30)
+
+
+class ServiceClock:
+    """The machine's own time until a reply shows that to be wrong."""
+
+    def __init__(self, local: Callable[[], datetime] = lambda: datetime.now(UTC)) -> None:
+        self._local = local
+        self._offsets: dict[str, timedelta] = {}
+
+    def __call__(self) -> datetime:
+        return self._local() + self.offset
+
+    @property
+    def offset(self) -> timedelta:
+        # ARM's own clock dates the assignments.
+        return self._offsets.get("arm", self._offsets.get("storage", timedelta()))
+
+    def hear_arm(self, reply: Any) -> None:
+        """A response hook for the SDKs."""
+        self._hear("arm", reply)
+
+    def hear_storage(self, reply: Any) -> None:
+        self._hear("storage", reply)
+
+    def _hear(self, service: str, reply: Any) -> None:
+        try:
+            offset = parsedate_to_datetime(reply.http_response.headers["Date"]) - self._local()
+        except (KeyError, TypeError, ValueError):
+            return
+        known = self._offsets.get(service, timedelta())
+        self._offsets[service] = known if abs(offset - known) < _TOLERANCE else offset
