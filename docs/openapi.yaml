@@ -50,6 +50,7 @@ paths:
         - $ref: "#/components/parameters/severity"
         - $ref: "#/components/parameters/scope"
         - $ref: "#/components/parameters/state"
+        - $ref: "#/components/parameters/inherited"
         - { name: limit, in: query, schema: { type: integer, minimum: 1, maximum: 1000, default: 100 } }
         - { name: after, in: query, description: The last id of the page before, schema: { type: string } }
       responses:
@@ -76,12 +77,13 @@ paths:
         - $ref: "#/components/parameters/severity"
         - $ref: "#/components/parameters/scope"
         - $ref: "#/components/parameters/state"
+        - $ref: "#/components/parameters/inherited"
       responses:
         "200": { $ref: "#/components/responses/Report" }
         default: { $ref: "#/components/responses/Problem" }
   /health:
     get:
-      summary: Whether the last full scan is recent and complete
+      summary: Whether the last full scan is recent and complete, and alerts get through
       responses:
         "200":
           description: Healthy. Otherwise a 503 problem has the same fields.
@@ -135,6 +137,7 @@ components:
     severity: { name: severity, in: query, description: This one and worse, schema: { $ref: "#/components/schemas/Severity" } }
     scope: { name: scope, in: query, explode: false, description: At or below these, schema: { type: array, items: { type: string } } }
     state: { name: state, in: query, explode: false, description: Patterns of state names, schema: { type: array, items: { type: string } } }
+    inherited: { name: inherited, in: query, description: Also what `scope` inherits from above, schema: { type: boolean } }
     format: { name: format, in: query, schema: { enum: [json, html, markdown, csv, hcl] } }
   responses:
     Report:
@@ -201,6 +204,7 @@ components:
         gaps: { $ref: "#/components/schemas/Gaps" }
         total: { type: integer }
         findings: { type: array, items: { $ref: "#/components/schemas/Record" } }
+        inherited: { $ref: "#/components/schemas/Texts", description: The ids of findings that are left out because they lie above `scope` }
         next: { $ref: "#/components/schemas/Text" }
     Health:
       type: object
@@ -236,6 +240,7 @@ components:
         gaps: { $ref: "#/components/schemas/Gaps" }
         not_read: { $ref: "#/components/schemas/Gaps" }
         not_judged: { $ref: "#/components/schemas/Gaps" }
+        taken_away: { type: array, description: "What a plan takes away: address, scope, role, principal, how", items: { type: object } }
         notes: { $ref: "#/components/schemas/Texts" }
         scopes: { type: array, description: What was read in each, items: { type: object } }
         states: { type: array, description: "Each state's name, status, serial and lock", items: { type: object } }
@@ -259,6 +264,8 @@ components:
         backlog: { type: boolean, description: Found by its scope's first scan }
         superseded_by: { $ref: "#/components/schemas/Text", description: The finding that it turned into }
         once_claimed: { type: boolean }
+        in_doubt: { type: boolean, description: "It was certain, and the latest scan could not confirm it" }
+        ending: { type: [object, "null"], description: "Why it was resolved: event (adopted, gone, exempted, owned-elsewhere, mended), detail" }
         acknowledged: { type: [object, "null"], description: "until, reason, by, at" }
     Finding:
       type: object

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import dataclasses
 import logging
 import os
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,13 +16,14 @@ from reconciler.azure.exports import Exports
 from reconciler.model import limits, urls
 from reconciler.model.alerts import Channel
 from reconciler.model.errors import InputError, ReadError, StoreError
-from reconciler.model.restrictions import restricted, restrictions_of
+from reconciler.model.restrictions import Restrictions, Switch, restricted, restrictions_of, switched, with_share
 from reconciler.model.settings import Settings, StateSettings
 from reconciler.model.settings_parser import PREFIX, parse_settings, parse_toml, setting_keys, variable_for
 from reconciler.steps.check import Checker
 from reconciler.steps.explain import Explainer
 from reconciler.steps.index import StateIndex
 from reconciler.steps.jobs import Worker
+from reconciler.steps.known_sources import last_catalog, other_sources, patterns_for_changes
 from reconciler.steps.live_source import ExportedLive, LiveSource
 from reconciler.steps.notify import Notifier
 from reconciler.steps.progress import Progress, silently
@@ -34,6 +34,7 @@ from reconciler.steps.surveying import Surveying
 from reconciler.store.backend import Backend, NoBackend
 from reconciler.store.store import Store
 from reconciler.terraform.sources import StateSource, local_source
+from reconciler.transport.clock import ServiceClock
 from reconciler.transport.files import STANDARD_INPUT, display_name, read_input, to_utf8
 
 if TYPE_CHECKING:
@@ -47,6 +48,7 @@ if TYPE_CHECKING:
     from reconciler.store.queue import JobQueue
 
 CONFIG_VARIABLE = "RECONCILER_CONFIG"
+_SWITCH_VARIABLE = variable_for("changes.enabled")
 _OTHER_VARIABLES = (
     "CONFIG",
     "TEAMS_WEBHOOK",
@@ -72,13 +74,14 @@ class Wiring:
         flags: Mapping[str, Any] | None = None,
         live: Sequence[str] = (),
         environment: Mapping[str, str] = os.environ,
-        clock: Callable[[], datetime] = lambda: datetime.now(UTC),
+        clock: Callable[[], datetime] | None = None,
         progress: Progress = silently,
         claims_kept: int | None = None,
     ) -> None:
         """`flags` overrides settings by dotted key. `live` names export files to read instead of Azure."""
         self.environment = environment
-        self.clock = clock
+        self._azures_clock = clock if isinstance(clock, ServiceClock) else ServiceClock()
+        self.clock = clock or self._azures_clock
         self._config = config or environment.get(CONFIG_VARIABLE)
         self._flags = flags or {}
         self._live = live
@@ -94,7 +97,19 @@ class Wiring:
             document = parse_toml(self._read_config(self._config)) if self._config else {}
         except (ValueError, ReadError) as error:
             raise InputError(f"{name}: {error}") from None
-        return parse_settings(document, name, self.environment, self._flags)
+        settings = parse_settings(document, name, self.environment, self._flags)
+        origin = self._origin if "enabled" in document.get("changes", ()) else None
+        if self.environment.get(_SWITCH_VARIABLE, "").strip():
+            origin = _SWITCH_VARIABLE
+        self._switch = Switch(origin, settings.changes.enabled) if origin else None
+        return settings
+
+    @property
+    def _origin(self) -> str:
+        """Names the settings the same way from any folder."""
+        if not self._config:
+            return "the environment"
+        return urls.without_query(self._config) if urls.is_url(self._config) else str(Path(self._config).absolute())
 
     @cached_property
     def credential(self) -> TokenCredential:
@@ -128,6 +143,9 @@ class Wiring:
 
     @cached_property
     def azure(self) -> AzureLive:
+        return self._azure_live(self.store)
+
+    def _azure_live(self, store: Store, cache: Store | None = None) -> AzureLive:
         from reconciler.azure.api import Api
         from reconciler.azure.graph import Graph
         from reconciler.azure.reader import Reader
@@ -135,10 +153,10 @@ class Wiring:
         from reconciler.steps.lookups import CachedLookups
 
         settings = self.settings
-        reader = Reader(Api(settings.arm_endpoint, self.credential))
+        reader = Reader(Api(settings.arm_endpoint, self.credential, self._azures_clock))
         endpoint = settings.graph_endpoint or _GRAPH_FOR.get(urlsplit(settings.arm_endpoint).hostname or "")
         graph = Graph(Api(endpoint, self.credential)) if endpoint and settings.graph else None
-        return AzureLive(reader, graph, CachedLookups(reader, self.store))
+        return AzureLive(reader, graph, CachedLookups(reader, store, cache))
 
     @cached_property
     def source(self) -> LiveSource:
@@ -150,7 +168,12 @@ class Wiring:
         if patterns == StateSettings():
             # The last scan's sources come with its patterns.
             patterns = self.store.catalog.read().patterns
-        return StateIndex(self.store, sources, patterns, progress=self._progress, claims_kept=self._claims_kept)
+        displaced: list[str] = []
+        if self._flags.get("states.sources") or not self.settings.states.sources:
+            displaced = other_sources(last_catalog(self.store), sources)
+        return StateIndex(
+            self.store, sources, patterns, progress=self._progress, claims_kept=self._claims_kept, displaced=displaced
+        )
 
     @cached_property
     def scanner(self) -> Scanner:
@@ -179,24 +202,38 @@ class Wiring:
         from reconciler.steps.changing import Changer
 
         def with_restrictions(settings: Settings) -> Settings:
-            return settings if self._config else restricted(settings, self.store.restrictions.read())
+            stored = switched(self.store.restrictions.read(), self._switch)
+            return restricted(settings, Restrictions(stored.enabled) if self._config else stored)
 
-        self.stored()
+        store, settings = self.stored(), with_restrictions(self.settings)
+        draft, catalog = store.draft(), last_catalog(store)
+        given = [self._state_source(each) for each in dict.fromkeys(settings.states.sources)]
+        sources = [*given, *map(self._state_source, other_sources(catalog, given))]
+        own = [each for location in catalog.sources for each in sources if each.location == location]
+        own_index = StateIndex(store, own, catalog.patterns, displaced=catalog.displaced)
+        patterns = patterns_for_changes(catalog, settings.states, given, is_stated=bool(self._config))
+        azure = self._azure_live(draft, cache=Store(NoBackend()).draft())
         return Changer(
-            dataclasses.replace(self.scanner, settings=with_restrictions(self.settings)),
-            self.azure,
+            Scanner(settings, store, own_index, self.azure, self.clock, self._progress),
+            azure,
             self.writer(deployed=deployed),
             lambda: with_restrictions(self.read_settings()),
             stop or threading.Event(),
+            Scanner(settings, draft, StateIndex(draft, sources, patterns, progress=self._progress), azure, self.clock),
         )
 
     def share_restrictions(self) -> None:
         """Alerts print commands without --config, and those have to obey the off switch and the exemptions too."""
-        if self._config:
-            try:
-                self.store.restrictions.update(lambda _: restrictions_of(self.settings))
-            except StoreError as error:
-                _log.warning("%s", error)
+
+        def shared(stored: Restrictions) -> Restrictions:
+            stored = switched(stored, self._switch)
+            is_stated = self._config or restrictions_of(self.settings) != Restrictions(self.settings.changes.enabled)
+            return with_share(stored, self._origin, self.settings) if is_stated else stored
+
+        try:
+            self.store.restrictions.update(shared)
+        except StoreError as error:
+            _log.warning("%s", error)
 
     def remediation(self, *, deployed: bool = False, stop: threading.Event | None = None) -> Remediation:
         from reconciler.steps.remediate import Remediation
@@ -209,7 +246,8 @@ class Wiring:
         from reconciler.azure.writer import Writer
 
         client_id = self.settings.changes.writer_client_id if deployed else None
-        return Writer(Api(self.settings.arm_endpoint, managed_identity(client_id) if client_id else self.credential))
+        credential = managed_identity(client_id) if client_id else self.credential
+        return Writer(Api(self.settings.arm_endpoint, credential), self.azure.reader)
 
     def doctor(self, *, deployed: bool = False) -> Doctor:
         from reconciler.steps.doctor import Doctor
@@ -270,7 +308,7 @@ class Wiring:
         url = parse_blob_url(location)
         if not url.container:
             raise InputError(f"{url.account_url}: the store's URL has to name a container")
-        return ContainerBackend(url, blob_service(url, lambda: self.credential, {}))
+        return ContainerBackend(url, blob_service(url, lambda: self.credential, {}, self._azures_clock))
 
     def _state_source(self, location: str) -> StateSource:
         if not urls.is_url(location):

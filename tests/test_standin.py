@@ -17,6 +17,7 @@ from azure.storage.queue import QueueClient
 
 from tests import standin as ids
 from tests.harness import failure_event
+from tests.harness.azurite import NEWEST_VERSION
 from tests.standin import CONTRIBUTOR, OWNER, PERSON, READER, SUBSCRIPTION, SUBSCRIPTION_SCOPE
 from tests.standin.scopes import role_id
 
@@ -153,7 +154,9 @@ def test_a_locked_state_is_read_with_a_token_through_chaos(standin, azurite, blo
     chaos = blob_proxy.chaos(0.3, seed=1)
     retries = {"initial_backoff": 0, "increment_base": 0, "random_jitter_range": 0}
     retries |= {"retry_total": 10, "retry_read": 10, "retry_status": 10}
-    client = ContainerClient.from_container_url(blob_proxy.through(container.url), DefaultAzureCredential(), **retries)
+    client = ContainerClient.from_container_url(
+        blob_proxy.through(container.url), DefaultAzureCredential(), api_version=NEWEST_VERSION, **retries
+    )
 
     for _ in range(5):
         (blob,) = client.list_blobs(include=["metadata"])

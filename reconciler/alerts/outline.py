@@ -49,15 +49,22 @@ def outline(digest: Digest) -> list[Section]:
     def in_full(items: Sequence[Finding]) -> Iterator[Entry]:
         return (_finding(each, digest) for each in items)
 
+    def in_brief(items: Sequence[Finding]) -> Iterator[Entry]:
+        return (_brief(each, digest.remarks.get(each.id), says_who=items is digest.passed) for each in items)
+
+    resolved = f"{findings} --status resolved"
     worst = islice(in_full(digest.backlog), _WORST_OF_BACKLOG)
     sections = (
         notices("Changes", digest.changes),
         notices("Planned removals", digest.planned),
         notices("The reconciler itself", digest.trouble),
         Section("New", len(digest.new), in_full(digest.new), findings),
+        Section("Worse than when told", len(digest.worse), in_full(digest.worse), findings),
+        Section("Came and went", len(digest.passed), in_brief(digest.passed), resolved),
         Section("Found by the first scan", len(digest.backlog), worst, findings, _summary(digest.backlog)),
-        Section("Still open", len(digest.reminders), map(_brief, digest.reminders), findings),
-        Section("Resolved", len(digest.resolved), map(_brief, digest.resolved), f"{findings} --status resolved"),
+        Section("Still open", len(digest.reminders), in_brief(digest.reminders), findings),
+        Section("Resolved", len(digest.resolved), in_brief(digest.resolved), resolved),
+        Section("Exempt or owned elsewhere", len(digest.excused), in_brief(digest.excused), resolved),
     )
     return [section for section in sections if section.total]
 
@@ -82,18 +89,21 @@ def _notice(notice: Notice) -> Entry:
     return Entry(_text(notice.title), [Line(_text(notice.text)), *command], notice.urgent, keys=notice.keys)
 
 
-def _brief(finding: Finding) -> Entry:
-    return Entry(_text(f"{finding.kind}: {finding.headline} ({finding.id})"), [])
+def _brief(finding: Finding, remark: str | None, *, says_who: bool) -> Entry:
+    text = " ".join(filter(None, (_made(finding) if says_who else None, remark)))
+    title = _text(f"{finding.kind}: {finding.headline} ({finding.id})")
+    return Entry(title, [Line(_text(text))] if text else [], says_who and finding.severity.at_least(Severity.HIGH))
+
+
+def _made(finding: Finding) -> str | None:
+    by = f"by {finding.creator}" if finding.creator else ""
+    at = f"at {minute(finding.created_on)}" if finding.created_on else ""
+    return f"Made {' '.join(filter(None, (by, at)))}." if by or at else None
 
 
 def _finding(finding: Finding, digest: Digest) -> Entry:
-    made = [
-        finding.creator and f"by {finding.creator}",
-        f"at {minute(finding.created_on)}" if finding.created_on else "",
-    ]
-    lines = [Line(_text(finding.reason))]
-    if any(made):
-        lines.append(Line(_text(f"Made {' '.join(filter(None, made))}.")))
+    reason = " ".join(filter(None, (digest.remarks.get(finding.id), finding.reason)))
+    lines = [Line(_text(text)) for text in (reason, _made(finding)) if text]
     if finding.description:
         lines.append(Line(_text(f"Its description: {shorten(finding.description, 300)}")))
     lines += [Line(_text(f"Fix: {finding.fix.summary}")), *_steps(finding, digest.store)]

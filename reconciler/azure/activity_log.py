@@ -10,6 +10,7 @@ from reconciler.azure.api import Api
 from reconciler.azure.rows import Page, Time
 from reconciler.model import ids, roles
 from reconciler.model.live import FailedWrite
+from reconciler.model.times import EPOCH, time_or_none
 
 _FIELDS = "caller,correlationId,eventTimestamp,operationName,properties,resourceId,status"
 
@@ -19,12 +20,16 @@ class _Text(msgspec.Struct):
 
 
 class _Event(msgspec.Struct, rename="camel"):
-    event_timestamp: Time
+    event_timestamp: Time | None = None
     operation_name: _Text | None = None
     correlation_id: str | None = None
     resource_id: str | None = None
     caller: str | None = None
     properties: dict[str, Any] | None = None
+
+    @property
+    def at(self) -> datetime | None:
+        return time_or_none(self.event_timestamp)
 
 
 _EVENTS = msgspec.json.Decoder(Page[_Event])
@@ -52,14 +57,14 @@ def _refused_write(events: list[_Event]) -> FailedWrite | None:
     if not any("RoleAssignmentExists" in str(detail.get("statusmessage")) for detail in details):
         return None
     body = next(filter(None, (_lower_keys(detail.get("requestbody")) for detail in details)), {})
-    wanted, last = _lower_keys(body.get("properties")), max(events, key=lambda event: event.event_timestamp)
+    wanted, last = _lower_keys(body.get("properties")), max(events, key=lambda event: event.at or EPOCH)
     rejected = last.resource_id or ""
     grant = ids.grant_of(
         ids.scope_of(rejected), str(wanted.get("roledefinitionid") or ""), str(wanted.get("principalid") or "")
     )
-    if not grant.known:
+    if not grant.known or last.at is None:
         return None
-    return FailedWrite(grant, last.event_timestamp, ids.last_segment(rejected), last.caller or "")
+    return FailedWrite(grant, last.at, ids.last_segment(rejected), last.caller or "")
 
 
 def _lower_keys(value: Any) -> dict[str, Any]:

@@ -5,6 +5,7 @@ import re
 from msgspec import Struct
 
 from reconciler.model import roles
+from reconciler.model.live import Assignment
 
 _GUARDED_ACTION = re.compile(r"ActionMatches\s*\{\s*'([^']*)'\s*\}", re.IGNORECASE)
 _LAYOUT = re.compile(r"[\s()]")
@@ -14,6 +15,8 @@ _ROLE_TEST = re.compile(
     r"(?P<operator>ForAnyOfAllValues:GuidNotEquals|ForAnyOfAnyValues:GuidEquals)\{(?P<roles>[0-9a-f,-]*)\}(?:AND!)?",
     re.IGNORECASE,
 )
+# Key Vault's and Virtual Machines' Data Access Administrator. The stable API leaves out the condition built into them.
+_LIMITED_BY_DEFINITION = ("8b54135c-b56d-4d72-a534-26097cfdc8d8", "66f75aeb-eabe-4b70-9f1e-c350c4c9ad04")
 
 
 class Permission(Struct, rename="camel"):
@@ -34,6 +37,13 @@ class Permission(Struct, rename="camel"):
         clauses = list(zip(parts[::2], parts[1::2], strict=True))
         on_writes = [test for action, test in clauses if roles.permits([action], (), roles.WRITE_ASSIGNMENTS)]
         return bool(clauses) and all(_passes(test, role) for test in on_writes)
+
+
+def lets_grant(own: Assignment, role: str) -> bool:
+    """For an assignment of a role that can grant roles. A condition that was not stated may be any."""
+    if own.condition is None or own.grant.role in _LIMITED_BY_DEFINITION:
+        return False
+    return Permission([roles.WRITE_ASSIGNMENTS], condition=own.condition).may_grant(role)
 
 
 def _passes(test: str, role: str) -> bool:

@@ -79,7 +79,7 @@ def as_grant_row(flat: dict[str, Any]) -> dict[str, Any]:
     properties = {name: flat[key] for key, name in _FIELDS.items() if flat.get(key) not in (None, "")}
     for name in filter(properties.__contains__, _TIMES):
         given = properties[name]
-        properties[name] = parse_time(str(given.get("value") if isinstance(given, dict) else given))
+        properties[name] = str(given.get("value") if isinstance(given, dict) else given)
     row_id = str(flat.get("id") or flat.get("name") or flat.get("roleassignmentname") or "")
     scope = str(properties.get("scope") or ids.scope_of(row_id))
     if ids.GUID.fullmatch(row_id):
@@ -92,6 +92,13 @@ def as_grant_row(flat: dict[str, Any]) -> dict[str, Any]:
     if ids.GUID.fullmatch(properties["roleDefinitionId"]):
         properties["roleDefinitionId"] = ids.role_id_at(scope, properties["roleDefinitionId"])
     return {"id": row_id, "properties": properties}
+
+
+def check_times(row: GrantRow) -> None:
+    """A spreadsheet may have respelled them, and then day and month could be either way round. Raises ValueError."""
+    values = row.properties
+    for text in (values.created_on, values.updated_on, values.start_date_time, values.end_date_time):
+        parse_time(text)
 
 
 def as_role_row(flat: dict[str, Any]) -> dict[str, Any]:

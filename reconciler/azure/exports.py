@@ -128,6 +128,7 @@ class Exports:
         return "", ""
 
     def _add_grant(self, row: rows.GrantRow, *, shows_condition: bool = True) -> _Shelf:
+        export_rows.check_times(row)
         collection = _collection(row.id)
         if collection == "roleassignments":
             assignment = rows.assignment_from(row)

@@ -22,6 +22,7 @@ class _Object(msgspec.Struct, rename="camel"):
     odata_type: str = msgspec.field(default="", name="@odata.type")
     display_name: str | None = None
     user_principal_name: str | None = None
+    service_principal_type: str | None = None
     app_id: str | None = None
     app_owner_organization_id: str | None = None
     alternative_names: list[str] | None = None
@@ -54,8 +55,15 @@ class Graph:
 
     def is_recoverable(self, principal: str) -> bool:
         """Whether a deleted principal is still in the recycle bin. Raises ReadError."""
+        return self._has(f"/v1.0/directory/deletedItems/{principal}")
+
+    def exists(self, principal: str) -> bool:
+        """A direct read, which does not rest on an id being left out of a longer answer. Raises ReadError."""
+        return self._has(f"/v1.0/directoryObjects/{principal}")
+
+    def _has(self, path: str) -> bool:
         try:
-            self._api.get(f"/v1.0/directory/deletedItems/{principal}", {}, _OBJECT)
+            self._api.get(path, {}, _OBJECT)
         except ReadError as error:
             if error.status == 404:
                 return False
@@ -75,4 +83,12 @@ def _principal(found: _Object) -> Principal:
         (found.app_id or "").lower(),
         (found.app_owner_organization_id or "").lower(),
         ids.fold(resource),
+        is_sketchy=kind in ("servicePrincipal", "") and _is_sketchy(found),
     )
+
+
+def _is_sketchy(found: _Object) -> bool:
+    """Of an object that the caller may not read, Graph gives the id and the type alone."""
+    whose = {"ManagedIdentity": found.alternative_names, "Application": found.app_owner_organization_id}
+    flavour = found.service_principal_type or ""
+    return not found.display_name or (flavour in whose and (whose[flavour] is None or not found.app_id))

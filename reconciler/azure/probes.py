@@ -64,6 +64,7 @@ def probes_for(scope: str, now: datetime) -> Iterator[Probe]:
     if not ids.is_subscription(folded):
         return
     group, version = f"{base}/resourceGroups/{_NOTHING}/providers", {"api-version": "2021-04-01"}
+    yield Probe("Microsoft.Resources/subscriptions/read", base, {"api-version": "2022-12-01"}, "seeing whose it is")
     services = "telling the grants of AKS and managed applications from drift"
     yield Probe(
         "Microsoft.Resources/subscriptions/resourceGroups/read",
@@ -75,6 +76,8 @@ def probes_for(scope: str, now: datetime) -> Iterator[Probe]:
     yield Probe("Microsoft.ContainerService/managedClusters/read", clusters, {"api-version": "2024-09-01"}, services)
     deployment = f"{group}/Microsoft.Resources/deployments/{_NOTHING}"
     yield Probe("Microsoft.Resources/deployments/read", deployment, version, "what template deployments in state own")
+    operations = "what template deployments made before they failed"
+    yield Probe("Microsoft.Resources/deployments/operations/read", f"{deployment}/operations", version, operations)
     yield Probe(
         "Microsoft.Insights/eventtypes/values/read",
         f"{base}/providers/Microsoft.Insights/eventtypes/management/values",

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-from reconciler.azure import rows
+from reconciler.azure import deployments, rows, subscriptions
 from reconciler.azure.api import Api
 from reconciler.azure.rows import Page
 from reconciler.model import ids
@@ -18,7 +18,6 @@ AT_SCOPE = "atScope()"
 
 class _Named(msgspec.Struct):
     id: str
-    state: str = ""
 
 
 class _Placement(msgspec.Struct):
@@ -30,21 +29,16 @@ class _Descendant(msgspec.Struct):
     properties: _Placement | None = None
 
 
-class _Outputs(msgspec.Struct, rename="camel"):
-    output_resources: list[_Named] | None = None
-
-
-class _Deployment(msgspec.Struct):
-    properties: _Outputs
-
-
-_NAMED_PAGE = msgspec.json.Decoder(Page[_Named])
 _DESCENDANT_PAGE = msgspec.json.Decoder(Page[_Descendant])
-_DEPLOYMENT = msgspec.json.Decoder(_Deployment)
 
 
 def for_principal(principal: str) -> str:
     return "principalId eq '" + principal.replace("'", "''") + "'"
+
+
+def held_by(principal: str) -> str:
+    """At and above a scope, through groups too."""
+    return f"{AT_SCOPE} and assignedTo('" + principal.replace("'", "''") + "')"
 
 
 class Reader:
@@ -52,8 +46,7 @@ class Reader:
         self.api = api
 
     def subscriptions(self) -> list[str]:
-        found = self.api.rows("/subscriptions", {"api-version": "2022-12-01"}, _NAMED_PAGE)
-        return [row.id for row in found if row.state.lower() != "deleted"]
+        return [each.id for each in subscriptions.in_view(self.api).values()]
 
     def descendants(self, group: str) -> dict[str, str]:
         """Each group and subscription below, with its parent."""
@@ -64,12 +57,13 @@ class Reader:
 
     def assignments(self, scope: str, only: str = "") -> list[Assignment]:
         """At, above and below the scope. A row that paging gave twice counts once."""
-        return list({row.id: rows.assignment_from(row) for row in self._list(scope, "roleAssignments", only)}.values())
+        found = self.api.rows(_path(scope, "roleAssignments"), _RBAC | _filter(only), rows.ARM_PAGE)
+        return list({row.id: rows.assignment_from(row) for row in found}.values())
 
     def assignment(self, assignment_id: str) -> Assignment | None:
         """A direct read, which lists can lag behind."""
         try:
-            return rows.assignment_from(self.api.get(assignment_id, _RBAC, rows.GRANT_ROW))
+            return rows.assignment_from(self.api.get(assignment_id, _RBAC, rows.ARM_ROW))
         except ReadError as error:
             if error.status == 404:
                 return None
@@ -84,26 +78,40 @@ class Reader:
 
     def temporary_instances(self, scope: str, only: str = "") -> list[Schedule]:
         """Activations and time-bound grants. PIM lists every ordinary assignment too, which proves nothing."""
-        return _schedules(
-            row
-            for row in self._list(scope, "roleAssignmentScheduleInstances", only)
-            if row.properties.end_date_time or (row.properties.assignment_type or "").lower() == "activated"
-        )
+        return _schedules(filter(_is_temporary, self._list(scope, "roleAssignmentScheduleInstances", only)))
 
     def roles(self, scope: str) -> dict[str, Role]:
-        path = f"{scope.rstrip('/')}{ids.AUTHORIZATION}roleDefinitions"
-        return dict(map(rows.role_from, self.api.rows(path, _RBAC, rows.ROLE_PAGE)))
+        return dict(map(rows.role_from, self.api.rows(_path(scope, "roleDefinitions"), _RBAC, rows.ROLE_PAGE)))
 
     def role(self, role_id: str) -> Role:
         return rows.role_from(self.api.get(role_id, _RBAC, rows.ROLE_ROW))[1]
 
     def deployed_assignments(self, deployment_id: str) -> frozenset[str]:
-        outputs = self.api.get(deployment_id, {"api-version": "2021-04-01"}, _DEPLOYMENT).properties.output_resources
-        return frozenset(ids.fold(row.id) for row in outputs or () if ids.is_assignment(row.id))
+        """Those that are known. One that did not succeed may have made more."""
+        return deployments.deployed_by(self.api, deployment_id).assignments
 
     def _list(self, scope: str, collection: str, only: str) -> Iterator[rows.GrantRow]:
-        query = (_RBAC if collection == "roleAssignments" else _PIM) | ({"$filter": only} if only else {})
-        return self.api.rows(f"{scope.rstrip('/')}{ids.AUTHORIZATION}{collection}", query, rows.GRANT_PAGE)
+        return self.api.rows(_path(scope, collection), _PIM | _filter(only), rows.GRANT_PAGE)
+
+
+def _path(scope: str, collection: str) -> str:
+    return f"{scope.rstrip('/')}{ids.AUTHORIZATION}{collection}"
+
+
+def _filter(only: str) -> dict[str, str]:
+    return {"$filter": only} if only else {}
+
+
+def _is_temporary(instance: rows.GrantRow) -> bool:
+    values = instance.properties
+    if values.end_date_time is None and not values.assignment_type:
+        raise ReadError("an instance says neither when it ends nor whether it is an activation", status=422)
+    return values.end_date_time is not None or (values.assignment_type or "").lower() == "activated"
+
+
+def is_refusal(error: ReadError) -> bool:
+    """The identity lacks a right. PIM says that with a 400."""
+    return error.status == 403 or error.code == "InsufficientPermissions"
 
 
 def lacks_pim_licence(error: ReadError) -> bool:

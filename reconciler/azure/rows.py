@@ -1,18 +1,20 @@
 """ARM's rows, and the model values that they become."""
 
 import sys
-from datetime import datetime
-from typing import Annotated, Generic, TypeVar
+from operator import attrgetter
+from typing import Generic, TypeVar
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Struct
 
 from reconciler.model import ids, roles
 from reconciler.model.live import Assignment, Role, Schedule
+from reconciler.model.times import time_or_none
 
 T = TypeVar("T")
-Time = Annotated[datetime, Meta(tz=True)]
-
+# Decoded apart from the row, so that one odd time does not fail a whole list.
+Time = str
+_LEFT_OUT = "\0"
 _NOT_IN_FORCE = ("revoked", "canceled", "denied", "admindenied", "failed", "expired", "timedout", "invalid")
 
 
@@ -35,13 +37,13 @@ class GrantProperties(Struct, rename="camel", gc=False):
     description: str | None = None
     condition: str | None = None
     condition_version: str | None = None
-    created_on: Time | None = None
+    created_on: str | None = None
     created_by: str | None = None
-    updated_on: Time | None = None
+    updated_on: str | None = None
     delegated_managed_identity_resource_id: str | None = None
     # PIM
-    start_date_time: Time | None = None
-    end_date_time: Time | None = None
+    start_date_time: str | None = None
+    end_date_time: str | None = None
     assignment_type: str | None = None
     member_type: str | None = None
     status: str | None = None
@@ -59,6 +61,22 @@ class GrantRow(Struct, gc=False):
     properties: GrantProperties
 
 
+class _ArmProperties(GrantProperties, gc=False):
+    """ARM gives null for what an assignment lacks. Each of these can protect it, so leaving one out says nothing."""
+
+    principal_type: str | None = _LEFT_OUT
+    condition: str | None = _LEFT_OUT
+    created_on: str | None = _LEFT_OUT
+    created_by: str | None = _LEFT_OUT
+    delegated_managed_identity_resource_id: str | None = _LEFT_OUT
+
+
+class ArmRow(GrantRow, gc=False):
+    """An assignment that comes straight from ARM."""
+
+    properties: _ArmProperties
+
+
 class RoleProperties(Struct, rename="camel"):
     role_name: str
     permissions: list[Permission] | None = None
@@ -71,12 +89,25 @@ class RoleRow(Struct):
 
 GRANT_ROW = msgspec.json.Decoder(GrantRow)
 GRANT_PAGE = msgspec.json.Decoder(Page[GrantRow])
+ARM_ROW = msgspec.json.Decoder(ArmRow)
+ARM_PAGE = msgspec.json.Decoder(Page[ArmRow])
 ROLE_ROW = msgspec.json.Decoder(RoleRow)
 ROLE_PAGE = msgspec.json.Decoder(Page[RoleRow])
+_TO_BE_STATED = {
+    field.name: field.encode_name for field in msgspec.structs.fields(_ArmProperties) if field.default == _LEFT_OUT
+}
+_stated_values = attrgetter(*_TO_BE_STATED)
 
 
 def assignment_from(row: GrantRow) -> Assignment:
     values = row.properties
+    unstated: tuple[str, ...] = ()
+    if _LEFT_OUT in _stated_values(values):
+        names = [name for name in _TO_BE_STATED if getattr(values, name) == _LEFT_OUT]
+        values, unstated = (
+            msgspec.structs.replace(values, **dict.fromkeys(names)),
+            tuple(map(_TO_BE_STATED.__getitem__, names)),
+        )
     scope = sys.intern(values.scope or ids.scope_of(row.id))
     role_id = sys.intern(values.role_definition_id)
     return Assignment(
@@ -87,20 +118,26 @@ def assignment_from(row: GrantRow) -> Assignment:
         role_id,
         values.principal_type and sys.intern(values.principal_type),
         values.description,
-        values.condition or "",
+        None if "condition" in unstated else values.condition or "",
         values.condition_version,
-        values.created_on,
+        time_or_none(values.created_on),
         sys.intern(values.created_by.lower()) if values.created_by else None,
-        values.updated_on,
+        time_or_none(values.updated_on),
         values.delegated_managed_identity_resource_id or None,
+        unstated,
     )
 
 
 def schedule_from(row: GrantRow) -> Schedule | None:
-    """None for one that is not in force, or that only repeats a group's schedule for a member."""
+    """None for one that is not in force, or that only repeats a group's eligibility for a member.
+
+    An activation through a group is marked the same way, but has an assignment of its own.
+    """
     values = row.properties
-    if (values.member_type or "").lower() == "group" or (values.status or "").lower().startswith(_NOT_IN_FORCE):
+    is_repeat = (values.member_type or "").lower() == "group" and "/roleeligibilityschedule" in row.id.lower()
+    if is_repeat or (values.status or "").lower().startswith(_NOT_IN_FORCE):
         return None
+    ends = time_or_none(values.end_date_time)
     scope = ids.tidy(values.scope or ids.scope_of(row.id))
     request = values.role_eligibility_schedule_request_id or values.role_assignment_schedule_request_id
     return Schedule(
@@ -111,12 +148,13 @@ def schedule_from(row: GrantRow) -> Schedule | None:
         values.principal_type,
         values.condition or "",
         values.condition_version,
-        values.created_on,
-        values.start_date_time,
-        values.end_date_time,
+        time_or_none(values.created_on),
+        time_or_none(values.start_date_time),
+        ends,
         activated=(values.assignment_type or "").lower() == "activated",
         origin=ids.last_segment(values.origin_role_assignment_id or ""),
         request=ids.last_segment(request or ""),
+        has_unknown_end=ends is None and values.end_date_time is not None,
     )
 
 

@@ -45,7 +45,8 @@ def managed_groups(api: Api, subscription: str) -> dict[str, ManagedGroup]:
     return {
         ids.fold(group.id): ManagedGroup(group.managed_by, _own_principals(api, group.managed_by))
         for group in groups
-        if group.managed_by and group.managed_by.lower().startswith(ids.SUBSCRIPTIONS)
+        # Azure Backup leaves out the leading slash.
+        if group.managed_by and f"/{group.managed_by.lstrip('/').lower()}".startswith(ids.SUBSCRIPTIONS)
     }
 
 
@@ -62,11 +63,11 @@ def policy_identities(api: Api, root: str) -> dict[str, ServiceIdentity]:
 
 
 def _own_principals(api: Api, owner: str) -> tuple[str, ...] | None:
-    """An AKS cluster names its current identities. One that it no longer uses is worth a look."""
+    """An AKS cluster names its current identities. One that it no longer uses is worth a look, unless it names none."""
     if _CLUSTERS not in owner.lower():
         return None
     try:
-        return tuple(sorted(set(_identities_in(api.get(owner, {"api-version": "2024-09-01"}, _ANY)))))
+        return tuple(sorted(set(_identities_in(api.get(owner, {"api-version": "2024-09-01"}, _ANY))))) or None
     except ReadError as error:
         if error.status == 404:
             return ()

@@ -1,6 +1,5 @@
 """The only code that changes Azure. A write whose outcome is unknown is never sent again."""
 
-import time
 from collections.abc import Callable
 from enum import Enum, auto
 from functools import cached_property
@@ -13,11 +12,13 @@ from requests import RequestException
 from reconciler.azure import rows
 from reconciler.azure.api import Api
 from reconciler.azure.client import Reply, authorization_client, call_on
-from reconciler.azure.delegation import Permission
-from reconciler.model import ids
+from reconciler.azure.delegation import Permission, lets_grant
+from reconciler.azure.reader import Reader, held_by
+from reconciler.model import ids, roles
 from reconciler.model.errors import ReadError
 from reconciler.model.live import Assignment
 from reconciler.transport.failures import read_error
+from reconciler.transport.pauses import waited
 from reconciler.transport.retries import retry_after
 
 _PERMISSIONS = msgspec.json.Decoder(rows.Page[Permission])
@@ -51,8 +52,10 @@ class Written(NamedTuple):
 
 
 class Writer:
-    def __init__(self, api: Api) -> None:
+    def __init__(self, api: Api, reader: Reader | None = None) -> None:
+        """`reader` is for an identity that may not read its own assignments."""
         self.api = api
+        self._reader = reader or Reader(api)
 
     def delete(self, assignment: Assignment) -> Written:
         return _write(lambda: call_on(self._client.role_assignments.delete_by_id, assignment.id, self.api))
@@ -80,8 +83,16 @@ class Writer:
         return any(each.allows(action) for each in self._permissions(scope))
 
     def may_grant(self, role: str, scope: str) -> bool:
-        """Raises ReadError."""
-        return any(each.may_grant(role) for each in self._permissions(scope))
+        """Raises ReadError. Its permissions show no condition, so its own assignments have to bear them out."""
+        if not any(each.may_grant(role) for each in self._permissions(scope)):
+            return False
+        if not (identity := self.api.caller().oid):
+            raise ReadError("its token does not say whose it is")
+        own = self._reader.assignments(scope, held_by(identity))
+        return any(lets_grant(each, role) and self._can_grant(each) for each in own)
+
+    def _can_grant(self, own: Assignment) -> bool:
+        return bool((roles.WELL_KNOWN.get(own.grant.role) or self._reader.role(own.role_id)).can_grant)
 
     def _permissions(self, scope: str) -> list[Permission]:
         path = f"{scope.rstrip('/')}{ids.AUTHORIZATION}permissions"
@@ -102,9 +113,8 @@ def _write(send: Callable[[], Reply], patience: _Patience = _ORDINARY) -> Writte
             failure, pause = read_error(error), retry_after(error)
         # A throttled request was not carried out, so sending it again is no guess.
         is_worth_waiting = attempt < patience.attempts and (pause or 0) <= patience.longest_pause_seconds
-        if failure.status != 429 or not is_worth_waiting:
+        if failure.status != 429 or not is_worth_waiting or not waited(1 if pause is None else pause):
             return Written(_effect_of(failure), str(failure), failure.code)
-        time.sleep(1 if pause is None else pause)
 
 
 def _effect_of(failure: ReadError) -> Effect:

@@ -1,6 +1,5 @@
 """`notify` and `ack`."""
 
-import getpass
 import sys
 from datetime import datetime, timedelta
 
@@ -63,7 +62,7 @@ def ack(
     wiring = options.wire(config, store=store)
     finding, now = wiring.records().get(finding_id).finding, wiring.clock()
     if until and reason:
-        noted = Acknowledgement(_end(until, now), reason.strip(), _user(), now)
+        noted = Acknowledgement(_end(until, now), reason.strip(), options.user(), now)
         acknowledge(wiring.store, finding.id, noted, now)
         click.echo(f"{finding.id} is acknowledged until {minute(noted.until)}.")
     else:
@@ -85,13 +84,6 @@ def _end(text: str, now: datetime) -> datetime:
     if end <= now:
         raise click.BadParameter("that is not in the future", param_hint="--until")
     return end
-
-
-def _user() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):
-        return "someone"
 
 
 COMMANDS = [notify, ack]

@@ -195,7 +195,9 @@ def _undo(
 
 def _is_in_trouble(report: ChangeReport) -> bool:
     """Most of what `remediate` looks at is held by design, so a hold alone is no refusal."""
-    is_partial = any(hold.gate == "complete-evidence" for each in report.outcomes for hold in each.holds)
+    is_partial = any(
+        hold.gate in ("complete-evidence", "no-open-harm") for each in report.outcomes for hold in each.holds
+    )
     return is_partial or any(each.stage not in (None, Stage.DONE) for each in report.outcomes)
 
 

@@ -4,35 +4,73 @@ import gc
 import io
 import logging
 import sys
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, NoReturn, TextIO
 
 import click
 
 from reconciler import __version__
-from reconciler.cli import alerts, changes, doctor, records, review, scan
-from reconciler.cli.output import BAD_INPUT, PARTIAL
+from reconciler.cli import alerts, changes, doctor, records, review, scan, switch
+from reconciler.cli.output import BAD_INPUT, PARTIAL, warn
 from reconciler.model.errors import InputError, ReconcilerError
-from reconciler.model.text import one_line
 
 _INTERRUPTED = 130
+_OUT_OF_MEMORY = "Error: out of memory. Give the process more, or fewer scopes and states at a time."
 
 
 class _Program(click.Group):
+    """Click's own exit code for an interrupt or a closed pipe is 1, which here means findings."""
+
+    def make_context(self, *arguments: Any, **options: Any) -> click.Context:
+        with _failures_as_messages():
+            return super().make_context(*arguments, **options)
+
     def invoke(self, ctx: click.Context) -> Any:
-        try:
+        with _failures_as_messages():
             return super().invoke(ctx)
-        except ReconcilerError as error:
-            click.echo("Error: " + "\n".join(map(one_line, str(error).split("\n"))), err=True)
-            sys.exit(BAD_INPUT if isinstance(error, InputError) else PARTIAL)
-        except KeyboardInterrupt:
-            # Click's own exit code for this is 1, which here means findings.
-            click.echo("Interrupted.", err=True)
-            sys.exit(_INTERRUPTED)
+
+
+@contextmanager
+def _failures_as_messages() -> Iterator[None]:
+    try:
+        yield
+    except ReconcilerError as error:
+        _fail(f"Error: {error}", BAD_INPUT if isinstance(error, InputError) else PARTIAL)
+    except click.ClickException as error:
+        error.show(text := io.StringIO())
+        _fail(text.getvalue().rstrip(), error.exit_code)
+    except KeyboardInterrupt:
+        _fail("Interrupted.", _INTERRUPTED)
+    except MemoryError:
+        _fail(_OUT_OF_MEMORY, BAD_INPUT)
+    except RuntimeError as error:
+        if "can't start new thread" not in str(error):
+            raise
+        _fail(_OUT_OF_MEMORY, BAD_INPUT)
+    except OSError as error:
+        _discard(sys.stdout)
+        _fail(f"Error: {error.filename or 'the output could not be written'}: {error.strerror or error}", BAD_INPUT)
+
+
+def _fail(message: str, code: int) -> NoReturn:
+    try:
+        for line in message.split("\n"):
+            warn(line)
+    except OSError:
+        _discard(sys.stderr)
+    sys.exit(code)
+
+
+def _discard(stream: TextIO) -> None:
+    """Python would try what is left in the buffer once more as it ends, and exit 120."""
+    with suppress(OSError, ValueError):
+        stream.close()
 
 
 class _Warnings(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        click.echo(f"Warning: {one_line(record.getMessage())}", err=True)
+        warn(f"Warning: {record.getMessage()}")
 
 
 _WARNINGS = _Warnings(logging.WARNING)
@@ -59,7 +97,7 @@ def main(context: click.Context, config: str | None) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
 
 
-for module in (scan, review, records, alerts, changes, doctor):
+for module in (scan, review, records, alerts, changes, switch, doctor):
     for command in module.COMMANDS:
         # Click would cut the first sentence short to fit one line.
         command.short_help = command.get_short_help_str(limit=200)

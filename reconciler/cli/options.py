@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import getpass
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -87,6 +88,20 @@ def wire(
         raise click.UsageError("an option was given an empty value")
     flags |= {"store": store, "states.sources": tuple(states), "scopes": tuple(scopes)}
     return Wiring(config=config or click.get_current_context().obj, flags=flags, live=live, progress=_progress)
+
+
+def wire_as_group(config: str | None, store: str | None, **more: Any) -> Wiring:
+    """`states --store X accept` means the same as `states accept --store X`."""
+    parent = click.get_current_context().parent
+    given = parent.params if parent else {}
+    return wire(config or given.get("config"), store=store or given.get("store"), **more)
+
+
+def user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return "someone"
 
 
 def _progress(items: Iterable[T], total: int, label: str) -> Iterator[T]:

@@ -2,13 +2,15 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NoReturn
 
 import click
 
-from reconciler.cli.pipelines import annotate, defused
+from reconciler.cli import terraform_file
+from reconciler.cli.pipelines import annotate, defused, without_commands
 from reconciler.model.coverage import Gap
 from reconciler.model.errors import InputError
 from reconciler.model.findings import Finding, Severity
@@ -20,10 +22,16 @@ CLEAN, FINDINGS, BAD_INPUT, PARTIAL = range(4)
 
 
 def finish(report: Report, output_format: str, output: str | None, fail_on: Sequence[str]) -> NoReturn:
-    show(render(report, output_format), output_format, output)
+    if output and (existing := terraform_file.blocks_in(output, output_format)):
+        with _writing(output):
+            warn(terraform_file.add_to(output, existing, report))
+    else:
+        show(render(report, output_format), output_format, output)
     annotate(report, to_stdout=bool(output) or output_format == "text")
     if output or output_format != "text":
         _warn_of(report.gaps)
+        for each in report.taken_away:
+            warn(f"Taken away: {each}")
     if not report.complete:
         sys.exit(PARTIAL)
     sys.exit(FINDINGS if any(_fails(finding, fail_on) for finding in report.findings) else CLEAN)
@@ -36,10 +44,8 @@ def finish_listing(gaps: Sequence[Gap]) -> NoReturn:
 
 def show(text: str, output_format: str = "text", output: str | None = None) -> None:
     if output and output != "-":
-        try:
+        with _writing(output):
             Path(output).write_bytes((click.unstyle(text) if output_format == "text" else text).encode())
-        except OSError as error:
-            raise InputError(f"{output}: {error.strerror}") from None
     elif output_format == "text":
         colour = False if os.environ.get("NO_COLOR") else True if os.environ.get("FORCE_COLOR") else None
         click.echo(defused(text), nl=False, color=colour)
@@ -48,8 +54,20 @@ def show(text: str, output_format: str = "text", output: str | None = None) -> N
         click.echo(defused(text, is_json=output_format == "json").encode(), nl=False)
 
 
+def say(text: str) -> None:
+    show(one_line(text) + "\n")
+
+
 def warn(text: str) -> None:
-    click.echo(defused(one_line(text)), err=True)
+    click.echo(without_commands(one_line(text)), err=True)
+
+
+@contextmanager
+def _writing(path: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
 
 
 def _warn_of(gaps: Sequence[Gap]) -> None:

@@ -16,7 +16,7 @@ from reconciler.reports.formats import render
 # Both systems show only the first few annotations of a step.
 _MOST_ANNOTATIONS = 50
 _COMMAND = re.compile(r"##(?=(?:vso)?\[)", re.IGNORECASE)
-_LINE_COMMAND = re.compile(r"^([ \t]*):(?=:)", re.MULTILINE)
+_LINE_COMMAND = re.compile(r"^([^\S\n]*):(?=:)", re.MULTILINE)
 _GITHUB = str.maketrans({"%": "%25"})
 _GITHUB_PROPERTY = str.maketrans({"%": "%25", ":": "%3A", ",": "%2C"})
 _AZURE = str.maketrans({"%": "%AZP25"})
@@ -27,7 +27,11 @@ def defused(text: str, *, is_json: bool = False) -> str:
     """A runner obeys commands that it finds in our output, and a display name could hold one."""
     if not (_on_github() or _on_azure()):
         return text
-    return _COMMAND.sub(r"#\\u0023", text) if is_json else _LINE_COMMAND.sub(r"\1: ", _COMMAND.sub("# #", text))
+    return _COMMAND.sub(r"#\\u0023", text) if is_json else without_commands(text)
+
+
+def without_commands(text: str) -> str:
+    return _LINE_COMMAND.sub(r"\1: ", _COMMAND.sub("# #", text))
 
 
 def annotate(report: Report, *, to_stdout: bool) -> None:
@@ -71,6 +75,8 @@ def _for_azure(report: Report) -> Iterator[str]:
 def _annotations(report: Report) -> Iterator[tuple[str, str, str, SourceLine | None]]:
     for gap in report.gaps[:_MOST_ANNOTATIONS]:
         yield "warning", "partial evidence", str(gap), None
+    for each in report.taken_away[:_MOST_ANNOTATIONS]:
+        yield "warning", "access taken away", str(each), None
     for finding in report.findings[:_MOST_ANNOTATIONS]:
         import_id = f" Import id: {finding.import_id}" if finding.import_id else ""
         message = f"{finding.headline}. {finding.reason} {finding.fix.summary}{import_id}"

@@ -1,21 +1,18 @@
 """Commands that show and tend what the store holds."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from reconciler.cli import options
-from reconciler.cli.output import finish, finish_listing, show
+from reconciler.cli.output import finish, finish_listing, say, show
 from reconciler.model.findings import Kind, Severity
-from reconciler.model.ledger import Status
+from reconciler.model.ledger import Record, Status
 from reconciler.model.states import StateRecord
 from reconciler.model.text import minute, one_line
 from reconciler.reports.formats import to_json
 from reconciler.reports.records import record_as_json
 from reconciler.reports.table import table
-
-if TYPE_CHECKING:
-    from reconciler.wiring import Wiring
 
 
 @click.command()
@@ -26,6 +23,7 @@ if TYPE_CHECKING:
 @options.kinds
 @click.option("--severity", type=click.Choice(options.SEVERITIES), default="low", help="This one and worse.")
 @options.scopes("Only at or below this scope.")
+@click.option("--inherited", is_flag=True, help="With --scope: also what that scope inherits from above.")
 @options.stored
 @options.formats("text", "json")
 def findings(
@@ -34,34 +32,49 @@ def findings(
     kinds: tuple[str, ...],
     severity: str,
     scopes: tuple[str, ...],
+    inherited: bool,
     store: str | None,
     config: str | None,
     output_format: str,
 ) -> None:
     """List the recorded findings, or show one with its fix."""
     from reconciler.reports.text import finding_lines
-    from reconciler.steps.records import Selection
+    from reconciler.steps.records import Selection, inheritance_note
 
     records = options.wire(config, store=store).records()
     statuses = tuple(Status) if status == "all" else (Status(status),)
     selection = Selection(
-        statuses=statuses, kinds=tuple(map(Kind, kinds)), min_severity=Severity(severity), scopes=scopes
+        statuses=statuses,
+        kinds=tuple(map(Kind, kinds)),
+        min_severity=Severity(severity),
+        scopes=scopes,
+        inherited=inherited,
     )
     chosen = [records.get(finding_id)] if finding_id else records.select(selection)
-    gaps = records.gaps_for(selection)
+    gaps, passed_down = records.gaps_for(selection), [] if finding_id else records.passed_down(selection)
     if output_format == "json":
         rows = [record_as_json(each, records.acknowledged.get(each.finding.id)) for each in chosen]
-        text = to_json({"format_version": 1, "complete": not gaps, "gaps": gaps, "findings": rows})
+        text = to_json(
+            {
+                "format_version": 1,
+                "complete": not gaps,
+                "gaps": gaps,
+                "findings": rows,
+                "inherited": [each.finding.id for each in passed_down],
+            }
+        )
     elif finding_id:
         seen = f"first seen {minute(chosen[0].first_seen)}, last {minute(chosen[0].last_seen)}"
-        history = f"  It is {chosen[0].status}; {seen}."
+        history = f"  It is {chosen[0].status}; {seen}." + (
+            f" {one_line(chosen[0].ending.detail)}" if chosen[0].ending else ""
+        )
         noted = records.acknowledged.get(chosen[0].finding.id)
         text = "\n".join([*finding_lines(chosen[0].finding, noted.until if noted else None), history]) + "\n"
     else:
         lines = (
             (
                 each.finding.id,
-                f"{each.status}{' (acknowledged)' * (each.finding.id in records.acknowledged)}",
+                _status(each, each.finding.id in records.acknowledged),
                 each.finding.severity,
                 each.finding.kind,
                 f"{each.first_seen:%Y-%m-%d}",
@@ -72,6 +85,8 @@ def findings(
         text = table(
             ("ID", "STATUS", "SEVERITY", "KIND", "FIRST SEEN", "GRANT"), lines, "No such findings are recorded."
         )
+        if note := inheritance_note(passed_down, "--inherited"):
+            text += one_line(note) + "\n"
     show(text, output_format)
     finish_listing(gaps)
 
@@ -92,9 +107,13 @@ def states(context: click.Context, store: str | None, config: str | None, output
     """List the known states, or accept or forget one."""
     if context.invoked_subcommand:
         return
-    known = list(options.wire(config, store=store).stored().catalog.read().states.values())
+    catalog = options.wire(config, store=store).stored().catalog.read()
+    known = list(catalog.states.values())
     rows = ((each.name, each.status, each.serial, each.claims, _remarks(each)) for each in known)
     listed = table(("STATE", "STATUS", "SERIAL", "CLAIMS", "REMARKS"), rows, "No states are known.")
+    listed += "".join(
+        one_line(f"Also read before a change, from an earlier scan: {each}") + "\n" for each in catalog.displaced
+    )
     show(to_json({"format_version": 1, "states": known}) if output_format == "json" else listed, output_format)
 
 
@@ -105,19 +124,23 @@ def accept(names: tuple[str, ...], store: str | None, config: str | None) -> Non
     """Allow changes again after a state was rolled back or replaced."""
     from reconciler.steps.records import accept_states
 
-    for record in accept_states(_wire_as_group(config, store).stored(), names):
-        click.echo(one_line(f"Accepted {record.name}: {record.suspect or 'it was not blocking anything'}."))
+    for record in accept_states(options.wire_as_group(config, store).stored(), names):
+        say(f"Accepted {record.name}: {record.suspect or 'it was not blocking anything'}.")
 
 
 @states.command("forget")
 @click.argument("names", nargs=-1, required=True)
 @options.stored
 def forget_state(names: tuple[str, ...], store: str | None, config: str | None) -> None:
-    """Drop a state that is gone for good, and its claims."""
-    from reconciler.steps.records import forget_states
+    """Drop a state that is gone for good, and its claims, or a source that --state has displaced."""
+    from reconciler.steps.records import forget_sources, forget_states
 
-    for record in forget_states(_wire_as_group(config, store).stored(), names):
-        click.echo(one_line(f"Forgot {record.name}. What it claimed and is still live will show as findings."))
+    stored = options.wire_as_group(config, store).stored()
+    sources = forget_sources(stored, lambda source: source in names and source not in stored.catalog.read().states)
+    for source in sources:
+        say(f"Forgot the source {source}.")
+    for record in forget_states(stored, [name for name in names if name not in sources]):
+        say(f"Forgot {record.name}. What it claimed and is still live will show as findings.")
 
 
 @click.group(invoke_without_command=True)
@@ -150,16 +173,19 @@ def forget_scope(scope: str, store: str | None, config: str | None) -> None:
     """Drop a scope that is gone or no longer watched, and its findings."""
     from reconciler.steps import records
 
-    wiring = _wire_as_group(config, store, scopes=(scope,))
+    wiring = options.wire_as_group(config, store, scopes=(scope,))
     records.forget_scope(wiring.stored(), wiring.settings.scopes[0])
-    click.echo(f"Forgot {wiring.settings.scopes[0]}.")
+    say(f"Forgot {wiring.settings.scopes[0]}.")
 
 
-def _wire_as_group(config: str | None, store: str | None, **more: Any) -> "Wiring":
-    """`states --store X accept` means the same as `states accept --store X`."""
-    parent = click.get_current_context().parent
-    given = parent.params if parent else {}
-    return options.wire(config or given.get("config"), store=store or given.get("store"), **more)
+def _status(record: Record, is_acknowledged: bool) -> str:
+    is_resolved = record.status is Status.RESOLVED
+    remarks = [
+        record.ending.event if record.ending and is_resolved else "",
+        "" if record.finding.certain or is_resolved else "not certain",
+        "acknowledged" if is_acknowledged else "",
+    ]
+    return f"{record.status} ({', '.join(filter(None, remarks))})" if any(remarks) else record.status
 
 
 def _remarks(state: StateRecord) -> str:

@@ -16,10 +16,11 @@ from reconciler.model.ledger import Status
 from reconciler.model.report import Report
 from reconciler.reports.formats import render
 from reconciler.reports.records import record_as_json
+from reconciler.steps.notify import failure_of
 from reconciler.steps.records import Selection, status_of_scan
 from reconciler.transport.json_text import decode
 
-_FILTERS = ("kind", "severity", "scope", "state")
+_FILTERS = ("kind", "severity", "scope", "state", "inherited")
 _PAGE, _LARGEST_PAGE = 100, 1000
 _CONTENT_TYPES = {
     "json": "application/json",
@@ -81,6 +82,7 @@ def list_findings(request: func.HttpRequest) -> func.HttpResponse:
             "gaps": gaps,
             "total": len(chosen),
             "findings": [record_as_json(each, records.acknowledged.get(each.finding.id)) for each in page],
+            "inherited": [each.finding.id for each in records.passed_down(selection)],
             "next": next_url,
         }
     )
@@ -97,9 +99,11 @@ def get_finding(request: func.HttpRequest) -> func.HttpResponse:
 
 @with_problems
 def health(request: func.HttpRequest) -> func.HttpResponse:
-    records = current_wiring().records()
+    wiring = current_wiring()
+    records = wiring.records()
     # Scans after events leave readings too, but only a full scan finds out what there is to read.
     gaps = records.gaps or ([] if records.standing.planned_at else [Gap("the scan", "no full one has run yet")])
+    gaps += filter(None, (failure_of(channel, wiring.store) for channel in wiring.channels))
     facts = {"format_version": 1, "healthy": not gaps, "oldest_reading": records.standing.oldest, "gaps": gaps}
     return problem(HTTPStatus.SERVICE_UNAVAILABLE, str(gaps[0]), **facts) if gaps else json_reply(facts)
 
@@ -136,6 +140,7 @@ def _selection(request: func.HttpRequest) -> Selection:
         min_severity=single(request, "severity", Severity, Severity.LOW),
         scopes=listed(request, "scope", parse_scope),
         states=listed(request, "state", str),
+        inherited=single(request, "inherited", lambda text: msgspec.convert(text, bool, strict=False), False),
     )
 
 

@@ -77,8 +77,10 @@ def on_notify_timer() -> None:
 
 
 def on_remediate_timer() -> None:
+    wiring = current_wiring(fresh_settings=True)
+    wiring.share_restrictions()
     try:
-        for problem in current_wiring(fresh_settings=True).remediation(deployed=True).run().problems:
+        for problem in wiring.remediation(deployed=True).run().problems:
             _log.warning("%s", problem)
     except BusyError as error:
         _log.warning("%s", error)

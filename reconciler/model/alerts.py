@@ -6,7 +6,7 @@ from typing import Protocol
 from msgspec import Struct
 from msgspec.structs import replace
 
-from reconciler.model.findings import Finding
+from reconciler.model.findings import Finding, Severity
 from reconciler.model.settings import Route
 from reconciler.model.text import counted
 
@@ -36,6 +36,14 @@ class Digest(Struct, frozen=True, kw_only=True):
     backlog: tuple[Finding, ...] = ()
     reminders: tuple[Finding, ...] = ()
     resolved: tuple[Finding, ...] = ()
+    # Told before, and now with more access.
+    worse: tuple[Finding, ...] = ()
+    # Over before they could be told.
+    passed: tuple[Finding, ...] = ()
+    # No longer findings, although they are in place and in no state.
+    excused: tuple[Finding, ...] = ()
+    # By finding id: how it got worse, or why it ended.
+    remarks: dict[str, str] = {}
     # For the commands that it prints.
     store: str = ""
 
@@ -46,24 +54,33 @@ class Digest(Struct, frozen=True, kw_only=True):
             return self.trouble[0].title
         parts = (
             (self.new, counted(len(self.new), "new finding")),
+            (self.worse, f"{len(self.worse):,} worse"),
+            (self.passed, f"{len(self.passed):,} came and went"),
             (self.backlog, f"{counted(len(self.backlog), 'finding')} in the first scan"),
             (self.changes, counted(sum(len(each.keys) for each in self.changes), "change")),
             (self.planned, counted(len(self.planned), "planned removal")),
             (self.trouble, counted(len(self.trouble), "warning")),
             (self.reminders, f"{len(self.reminders):,} still open"),
             (self.resolved, f"{len(self.resolved):,} resolved"),
+            (self.excused, f"{len(self.excused):,} exempt or owned elsewhere"),
         )
         return ", ".join(text for items, text in parts if items) or "Nothing new"
 
     @property
     def is_empty(self) -> bool:
         notices = self.changes or self.planned or self.trouble
-        return not (notices or self.new or self.backlog or self.reminders or self.resolved)
+        ended = self.resolved or self.excused or self.passed
+        return not (notices or ended or self.new or self.worse or self.backlog or self.reminders)
 
 
 class Told(Struct, frozen=True, array_like=True):
     opened_at: datetime
     at: datetime
+    # The finding as it was last seen here, to tell when it gets worse.
+    severity: Severity | None = None
+    grant: str = ""
+    condition: str = ""
+    has_ended: bool = False
 
 
 class Delivered(Struct, frozen=True):
@@ -76,6 +93,14 @@ class Delivered(Struct, frozen=True):
     changes: frozenset[str] = frozenset()
     # By notice key: the time before which that notice promised no removal.
     planned: dict[str, datetime] = {}
+    # From when `findings` also keeps those that have ended.
+    ends_since: datetime | None = None
+    # Set while the channel refuses what is sent.
+    failing_since: datetime | None = None
+    problem: str = ""
+
+    def after_failure(self, problem: str, now: datetime) -> "Delivered":
+        return replace(self, failing_since=self.failing_since or now, problem=problem)
 
 
 class Channel(Protocol):

@@ -72,6 +72,8 @@ class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True):
     detail: str = ""
     # On the first entry of a change.
     intent: Intent | None = None
+    # Who let changes go on after this one went wrong.
+    resumed_by: str = ""
 
 
 class JournalPage(Struct, frozen=True):
@@ -101,6 +103,13 @@ class Change(Struct, frozen=True):
     @property
     def may_have_removed(self) -> bool:
         return self.intent.action.removes and self.stage not in (Stage.REFUSED, Stage.ABANDONED, Stage.UNDONE)
+
+    @property
+    def may_have_harmed(self) -> bool:
+        """It deleted only to create again, and did not end as meant."""
+        action = self.intent.action
+        is_swap_back = action is Action.RESTORE and self.intent.successor is not None
+        return self.stage is Stage.ATTENTION and (action in (Action.SWAP, Action.HAND_OVER) or is_swap_back)
 
 
 class Hold(Struct, frozen=True):

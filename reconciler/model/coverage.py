@@ -32,6 +32,10 @@ class Coverage(Struct, frozen=True, kw_only=True):
     # Removals of redundant assignments whose access nothing gives any more, by change id.
     uncovered: tuple[str, ...] = ()
     exemptions_used: tuple[str, ...] = ()
+    # The roles that exemptions name and that no definition has, each with the nearest name, if any.
+    unknown_roles: dict[str, str] = {}
+    # The folded scopes above it that pass assignments down.
+    above: tuple[str, ...] = ()
 
     @property
     def complete(self) -> bool:

@@ -17,6 +17,26 @@ class Status(StrEnum):
     RESOLVED = "resolved"
 
 
+class Event(StrEnum):
+    ADOPTED = "adopted"
+    GONE = "gone"
+    EXEMPTED = "exempted"
+    OWNED_ELSEWHERE = "owned-elsewhere"
+    # Azure and the state agree again, by a change to either.
+    MENDED = "mended"
+
+
+class Ending(Struct, frozen=True):
+    """Why a finding was resolved."""
+
+    event: Event
+    detail: str
+
+    @property
+    def leaves_it_unmanaged(self) -> bool:
+        return self.event in (Event.EXEMPTED, Event.OWNED_ELSEWHERE)
+
+
 class Record(Struct, frozen=True, kw_only=True):
     finding: Finding
     status: Status
@@ -32,6 +52,13 @@ class Record(Struct, frozen=True, kw_only=True):
     superseded_by: str | None = None
     # Some state once claimed this assignment's id.
     once_claimed: bool = False
+    # It was certain, and only the latest scan could not confirm it.
+    in_doubt: bool = False
+    ending: Ending | None = None
+
+    @property
+    def is_established(self) -> bool:
+        return self.finding.certain or self.in_doubt
 
 
 class Day(Struct, frozen=True, array_like=True):
@@ -46,6 +73,8 @@ class Ledger(Struct, frozen=True):
     coverage: dict[str, Coverage] = {}
     records: dict[str, Record] = {}
     history: tuple[Day, ...] = ()
+    # By change id: how often a removed assignment's cover has come back after it was lost.
+    cover_returns: dict[str, int] = {}
 
 
 class Memory(Struct, frozen=True):
@@ -74,6 +103,8 @@ class Watched(Struct, frozen=True):
     gaps: tuple[Gap, ...] = ()
     # For a management group: the parent of each group and subscription below it. All are folded.
     parents: dict[str, str] = {}
+    # The folded roots that `exclude_scopes` took out.
+    left_out: tuple[str, ...] = ()
 
 
 class Acknowledgement(Struct, frozen=True):

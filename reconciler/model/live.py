@@ -24,6 +24,8 @@ class Assignment(Struct, frozen=True, gc=False):
     created_by: str | None = None
     updated_on: datetime | None = None
     delegated_identity: str | None = None
+    # The fields that Azure's reply left out, where it should have said null.
+    unstated: tuple[str, ...] = ()
 
 
 class Schedule(Struct, frozen=True, gc=False):
@@ -43,6 +45,12 @@ class Schedule(Struct, frozen=True, gc=False):
     # The GUIDs of the assignment that it gave rise to, and of the request that made it.
     origin: str = ""
     request: str = ""
+    # It has an end, which could not be understood.
+    has_unknown_end: bool = False
+
+    @property
+    def is_temporary(self) -> bool:
+        return self.activated or self.ends is not None or self.has_unknown_end
 
 
 Holder = Assignment | Schedule
@@ -81,6 +89,15 @@ class Live(Struct, frozen=True):
     not_read: tuple[Gap, ...] = ()
     # The resource group or resource does not exist.
     scope_is_absent: bool = False
+    # Why Azure may refuse to create an assignment there, although it still deletes them.
+    read_only: str = ""
+
+
+class Subscription(Struct, frozen=True):
+    id: str
+    # Why its assignments cannot be judged from here.
+    unjudged: str = ""
+    read_only: str = ""
 
 
 class Role(Struct, frozen=True, array_like=True):
@@ -97,6 +114,8 @@ class Principal(Struct, frozen=True):
     owner_tenant: str = ""
     # For a managed identity: the folded id of its resource.
     resource: str = ""
+    # Graph left out what tells a service's identity from any other.
+    is_sketchy: bool = False
 
 
 class Directory(Struct, frozen=True):

@@ -29,3 +29,6 @@ class DeploymentLookup(Struct, frozen=True):
     problem: str = ""
     # Azure has dropped it from the deployment history.
     purged: bool = False
+    # `assignments` is all that it made.
+    is_whole: bool = False
+    roots: frozenset[str] = frozenset()

@@ -5,6 +5,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from reconciler.model import ids
 from reconciler.model.coverage import Coverage, Gap
 from reconciler.model.findings import Finding
 from reconciler.model.ledger import Day
@@ -35,6 +36,22 @@ class Quota(Struct, frozen=True):
         return self.share >= 0.8
 
 
+class Revocation(Struct, frozen=True, kw_only=True):
+    """Access that a plan takes away."""
+
+    address: str
+    scope: str
+    role_id: str
+    role_name: str | None = None
+    principal_id: str
+    principal_name: str | None = None
+    how: str
+
+    def __str__(self) -> str:
+        who, where = self.principal_name or self.principal_id, ids.short_scope(self.scope)
+        return f"{self.role_name or self.role_id} for {who} on {where}: {self.address} {self.how}"
+
+
 class Report(Struct, frozen=True, kw_only=True):
     format_version: int = 1
     # scan, check, explain, or ledger for what the store holds.
@@ -50,6 +67,8 @@ class Report(Struct, frozen=True, kw_only=True):
     not_read: list[Gap] = []
     # Planned grants with a value that is unknown until apply, by address.
     not_judged: list[Gap] = []
+    # For `check`. It does not change the exit code: a plan may mean to do this.
+    taken_away: list[Revocation] = []
     notes: list[str] = []
     scopes: list[Coverage] = []
     states: list[StateRecord] = []

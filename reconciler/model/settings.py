@@ -5,6 +5,7 @@ from typing import Annotated, Literal, NewType
 
 from msgspec import Meta, Struct
 
+from reconciler.model import ids
 from reconciler.model.findings import Kind, Severity
 
 # These are checked and tidied when the settings are read.
@@ -132,6 +133,7 @@ class ChangeSettings(Section, frozen=True, kw_only=True):
 
 class Settings(Section, frozen=True, kw_only=True):
     scopes: tuple[Scope, ...] = ()
+    exclude_scopes: tuple[Scope, ...] = ()
     inherited: bool = True
     store: Text | None = None
     settle: timedelta = timedelta(minutes=5)
@@ -149,6 +151,9 @@ class Settings(Section, frozen=True, kw_only=True):
     changes: ChangeSettings = ChangeSettings()
 
     def problems(self) -> list[tuple[str, str]]:
+        for folded in map(ids.fold, self.exclude_scopes):
+            if not (ids.is_subscription(folded) or ids.is_management_group(folded)):
+                return [("exclude_scopes", f"{folded} is no subscription or management group; exempt it instead")]
         mailed = any(route.to for route in self.alerts.routes)
         if mailed and not self.email.can_send:
             return [("email.smtp_host", "a route sends email, so `smtp_host` or `acs_endpoint` is needed")]

@@ -23,10 +23,12 @@ def parse_time(text: str | None) -> datetime | None:
 
 
 def time_or_none(text: str | None) -> datetime | None:
+    """Azure and Go both spell "unknown" as a day in year 1, which must not pass for long ago."""
     try:
-        return parse_time(text)
+        moment = parse_time(text)
     except ValueError:
         return None
+    return moment if moment and moment.year > 1 else None
 
 
 def id_stamp(moment: datetime) -> str:

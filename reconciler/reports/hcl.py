@@ -1,5 +1,6 @@
 """The fixes as a Terraform file. All that is not a block to add is a comment."""
 
+import re
 from collections.abc import Iterator
 
 from reconciler.model import shell
@@ -8,12 +9,33 @@ from reconciler.model.report import Report
 from reconciler.model.text import one_line
 from reconciler.reports.wording import verdict
 
+_BLOCK = re.compile(r"^[ \t]*(?:resource|import|moved|module)[ \t][^=\n]*\{", re.MULTILINE)
+_COMMENT = re.compile(r"^[ \t]*#.*", re.MULTILINE)
+_QUOTED = re.compile(r'"(/[^"\n]*)"')
+# Our resource names end in the finding's id.
+_NAME_ENDING = re.compile(r'_([a-z2-7]{10})"')
 _UNTAG = shell.own_command("", "untag")
 
 
 def render_hcl(report: Report) -> str:
     head = [_comment(verdict(report)), *(_comment(f"Not read: {gap}") for gap in report.gaps)]
+    head += (_comment(f"Taken away: {each}") for each in report.taken_away)
     return "\n\n".join(["\n".join(head), *("\n".join(_lines(finding)) for finding in report.findings)]) + "\n"
+
+
+def has_blocks(text: str) -> bool:
+    return _BLOCK.search(text) is not None
+
+
+def additions_to(existing: str, report: Report) -> list[str]:
+    """The findings that a file does not have yet, each as its text."""
+    code = _COMMENT.sub("", existing)
+    imported = {each.lower() for each in _QUOTED.findall(code)}
+    names = set(_NAME_ENDING.findall(code))
+    paragraphs = set(map(str.strip, existing.replace("\r\n", "\n").split("\n\n")))
+    new = (each for each in report.findings if each.id not in names and (each.import_id or "-").lower() not in imported)
+    texts = ("\n".join(_lines(finding)) for finding in new)
+    return [text for text in texts if not paragraphs.issuperset(text.split("\n\n"))]
 
 
 def _lines(finding: Finding) -> Iterator[str]:

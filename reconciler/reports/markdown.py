@@ -9,7 +9,7 @@ from reconciler.model.findings import Finding, Kind, Severity, Step, worst_first
 from reconciler.model.report import Report
 from reconciler.model.text import counted, minute
 from reconciler.reports.markdown_text import code, fenced, instruction, prose
-from reconciler.reports.wording import verdict
+from reconciler.reports.wording import TAKEN_AWAY, verdict
 
 # GitHub refuses a comment of over 65,536 characters. Sizes here are in bytes, which are never fewer,
 # and leave room for a pipeline to add a line of its own.
@@ -132,6 +132,7 @@ def _remarks(report: Report) -> Iterator[str]:
             if quota.is_filling_up
         ],
         "Pending, too early to judge": [f"{prose(f.headline)}: {prose(f.pending or f.reason)}" for f in report.pending],
+        TAKEN_AWAY: [prose(str(each)) for each in report.taken_away],
         "Not judged until apply": [_gap(gap) for gap in report.not_judged],
         "Not read, which does not change the exit code": [_gap(gap) for gap in report.not_read],
         "Notes": [prose(note) for note in report.notes],

@@ -11,7 +11,7 @@ from reconciler.model.findings import Finding, Fix, Severity
 from reconciler.model.report import Report
 from reconciler.model.states import StateStatus
 from reconciler.model.text import counted, minute, one_line
-from reconciler.reports.wording import verdict
+from reconciler.reports.wording import TAKEN_AWAY, verdict
 
 _COLOURS = {Severity.CRITICAL: "bright_red", Severity.HIGH: "red", Severity.MEDIUM: "yellow", Severity.LOW: "blue"}
 _LISTED = 10
@@ -21,6 +21,7 @@ def render_text(report: Report) -> str:
     parts = ["\n".join(finding_lines(each, report.acknowledged_until.get(each.id))) for each in report.findings]
     skipped = [Gap(each.name, each.problem) for each in report.states if each.status is StateStatus.SKIPPED]
     sections = (
+        _section(TAKEN_AWAY, report.taken_away, colour="yellow", limit=None),
         _section("Pending", [f"{each.headline}: {each.pending}" for each in report.pending]),
         _section("Not judged", report.not_judged),
         _section("Skipped, as no state", skipped),
@@ -28,7 +29,7 @@ def render_text(report: Report) -> str:
         _section("Notes", [*report.notes, *_quota_notes(report)], limit=None),
         _section("Could not be read or settled", report.gaps, colour="red", limit=None),
     )
-    colour = "red" if not report.complete else "yellow" if report.findings else "green"
+    colour = "red" if not report.complete else "yellow" if report.findings or report.taken_away else "green"
     closing = "\n".join([*_totals(report), style(verdict(report), fg=colour, bold=True)])
     return "\n\n".join(filter(None, (*parts, *sections, closing))) + "\n"
 

@@ -3,8 +3,15 @@
 from reconciler.model.report import Report
 from reconciler.model.text import counted
 
+TAKEN_AWAY = "Access that the plan takes away"
+
 
 def verdict(report: Report) -> str:
+    loss = f" The plan takes away {counted(len(report.taken_away), 'grant')}." if report.taken_away else ""
+    return _about_findings(report) + loss
+
+
+def _about_findings(report: Report) -> str:
     kinds = ", ".join(f"{number:,} {kind}" for kind, number in report.by_kind().most_common())
     found = f"{counted(len(report.findings), 'finding')}: {kinds}" if report.findings else "No findings"
     if not report.complete:
@@ -15,7 +22,7 @@ def verdict(report: Report) -> str:
     ]
     if report.command in ("scan", "ledger") and not report.scopes:
         waiting.append("no scope was judged")
-    if report.command == "check" and not report.findings and report.not_read:
+    if not report.findings and report.not_read:
         waiting.append("not everything was read")
     caveats = "; ".join(filter(None, waiting))
     return f"{found} ({caveats})." if caveats else f"{found}."

@@ -59,13 +59,15 @@ def of_changes(changes: Sequence[Change], store: str) -> Iterator[Notice]:
         )
 
 
-def of_lost_cover(change: Change, store: str) -> Notice:
+def of_lost_cover(change: Change, store: str, returns: int = 0) -> Notice:
+    """A cover that `returns` and goes again is news again."""
     text = (
         f"{change.intent.former.id} was removed at {minute(change.began)} because a wider assignment gave the same "
         "access. That one is now gone or narrower. If the access is still needed, restore the removed one."
     )
     restore = shell.own_command(store, "restore", change.intent.finding_id)
-    return Notice((f"{change.id} uncovered",), f"Access was lost: {change.intent.headline}", text, restore, True)
+    key = f"{change.id} uncovered" + (f" {returns}" if returns else "")
+    return Notice((key,), f"Access was lost: {change.intent.headline}", text, restore, True)
 
 
 def of_plan(key: str, finding: Finding, due: datetime, store: str) -> Notice:

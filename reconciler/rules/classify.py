@@ -13,11 +13,13 @@ from reconciler.model.claims import AZAPI_UPDATE, Claim, Holds, same_condition
 from reconciler.model.coverage import Coverage, Gap
 from reconciler.model.findings import Finding, Kind
 from reconciler.model.ids import Grant
+from reconciler.model.ledger import Ending
 from reconciler.model.live import Assignment, Holder
 from reconciler.model.settings import Settings
 from reconciler.model.text import counted, minute
 from reconciler.rules import fixes
 from reconciler.rules.describe import describe, placed
+from reconciler.rules.endings import ending_of
 from reconciler.rules.evidence import Evidence
 from reconciler.rules.holdings import Holdings
 from reconciler.rules.ownership import Ownership
@@ -29,6 +31,8 @@ class Verdict(Struct, frozen=True):
     coverage: Coverage
     # Pending ones too.
     findings: list[Finding] = []
+    # By id: what has become of the recorded findings that it no longer has.
+    endings: dict[str, Ending] = {}
 
 
 def classify(holdings: Holdings, evidence: Evidence, settings: Settings) -> Verdict:
@@ -50,8 +54,12 @@ def classify(holdings: Holdings, evidence: Evidence, settings: Settings) -> Verd
         reclaimable=sum(each.kind in removable and not each.protected for each in findings),
         uncovered=tuple(change.id for change in evidence.removed if _lost_its_cover(change, holdings, evidence)),
         exemptions_used=tuple(sorted(judge.exemptions_used)),
+        unknown_roles=judge.ownership.unknown_roles(),
+        above=tuple(sorted(live.above)),
     )
-    return Verdict(coverage, findings)
+    found = {finding.id for finding in findings}
+    ended = (each for each in evidence.recorded if each.id not in found)
+    return Verdict(coverage, findings, {each.id: ending_of(each, holdings, judge.ownership) for each in ended})
 
 
 def owners_among(claims: Sequence[Claim]) -> list[Claim]:
@@ -82,7 +90,7 @@ class _Judge:
         self._evidence = evidence
         self._settings = settings
         self._now = holdings.live.read_at
-        self._ownership = Ownership(holdings, evidence, settings, self._now)
+        self.ownership = Ownership(holdings, evidence, settings, self._now)
         self._unclaimed = UnclaimedJudge(holdings, evidence)
         self._unverified: Counter[str] = Counter()
         # An eligibility and an assignment may share a grant. A deposed object that is gone was meant to go.
@@ -127,10 +135,11 @@ class _Judge:
             return self._settled(double_claim(claimants, keeper, holder, self._evidence), holder.created_on, claimants)
         if owners:
             return self._altered(holder, owners)
-        owner = self._ownership.owner_of(holder)
+        owner = self.ownership.owner_of(holder)
         if owner and owner.exemption:
             self.exemptions_used.add(owner.exemption.label)
-        finding = self._unclaimed.judge(holder, claimants[0] if claimants else None, owner)
+        doubt = None if owner else self.ownership.doubt_about(holder)
+        finding = self._unclaimed.judge(holder, claimants[0] if claimants else None, owner, doubt)
         if finding is None:
             if owner and isinstance(holder, Assignment):
                 self.owned_elsewhere[owner.label] += 1

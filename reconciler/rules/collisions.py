@@ -39,7 +39,8 @@ def collision(
         if kind is Kind.REPLACED:
             steps.append(fixes.forget(wanted, f"In the stack of {wanted.state}, forget the assignment that is gone"))
         steps += fixes.import_steps(wanted, holder, name_is_set=name_is_set, import_blocks=import_blocks)
-        if evidence.store and isinstance(holder, Assignment) and not more.get("protected"):
+        is_settled = more.get("certain", True) and not (evidence.states.gaps or holdings.live.gaps)
+        if evidence.store and isinstance(holder, Assignment) and is_settled and not more.get("protected"):
             title = _SWAP if kind is Kind.REPLACED else _HAND_OVER
             steps.append(fixes.removal(title, holder, id_for(kind, holder), evidence.store, alternative=True))
         fix = Fix("Import the live assignment. It is the only copy, so deleting it takes access away.", tuple(steps))

@@ -2,20 +2,22 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from reconciler.model.alerts import Delivered, Digest, Notice, Told
-from reconciler.model.changes import Change, Planned
+from reconciler.model.changes import Change, Planned, Stage
 from reconciler.model.findings import Finding, Kind, worst_first
-from reconciler.model.ledger import Acknowledgement, Record, Status
+from reconciler.model.ledger import Acknowledgement, Event, Record, Status
 from reconciler.model.settings import Route, Settings
+from reconciler.model.text import minute
 from reconciler.rules import change_notices
 from reconciler.rules.proposal import is_current
 from reconciler.rules.states import matches
 from reconciler.rules.watch import Hierarchy
+from reconciler.rules.worsening import as_told, how_it_got_worse
 
 # A new channel hears of earlier findings as a backlog, and of earlier changes not at all.
 _RECENT = timedelta(days=1)
@@ -33,6 +35,7 @@ class News(Struct, frozen=True, kw_only=True):
     changes: Sequence[Change] = ()
     # Removals whose cover has gone since.
     uncovered: Sequence[Change] = ()
+    cover_returns: Mapping[str, int] = {}
     planned: Mapping[str, Planned] = {}
     # The first scan is still under way, and its backlog is to be one summary.
     is_scanning: bool = False
@@ -58,33 +61,38 @@ class Telling:
         self._since = delivered.since or news.now
         self._due = news.now + settings.changes.grace
         self._trouble = self._all_trouble(settings)
-        new, backlog, reminders = self._open_findings(settings.alerts.remind_after)
-        told = (news.records.get(key) for key in delivered.findings if key not in news.acknowledged)
+        self._ends_since = delivered.ends_since or (news.now if delivered.since else news.now - _RECENT)
+        self._remarks: dict[str, str] = {}
+        self._removals = {
+            change.intent.finding_id: change
+            for change in news.changes
+            if change.intent.action.removes and change.stage is Stage.DONE
+        }
+        findings = self._open_findings(settings.alerts.remind_after) | self._ended_findings()
+        listed: dict[str, Any] = {section: tuple(worst_first(each)) for section, each in findings.items()}
         self.digest = Digest(
             created_at=news.now,
             changes=tuple(self._changes()),
             planned=tuple(self._planned()),
             trouble=tuple(each for each in self._trouble if each.keys[0] not in delivered.trouble),
-            new=tuple(worst_first(new)),
-            backlog=tuple(worst_first(backlog)),
-            reminders=tuple(worst_first(reminders)),
-            resolved=tuple(
-                worst_first(
-                    each.finding for each in told if each and each.status is Status.RESOLVED and not each.superseded_by
-                )
-            ),
+            **listed,
+            remarks=self._remarks,
             store=news.store,
         )
 
     def afterwards(self, shown: frozenset[str]) -> Delivered:
         """`shown` has the keys of the notices that the message had room for. The others go with the next."""
         news, before, digest = self._news, self._before, self.digest
-        still = {key: told for key, told in before.findings.items() if self._is_still_open(key)}
-        for finding in (*digest.new, *digest.backlog, *digest.reminders):
-            still[finding.id] = Told(news.records[finding.id].opened_at or news.now, news.now)
+        still = {key: each for key, told in before.findings.items() if (each := self._brought_up_to_date(key, told))}
+        for finding in (*digest.new, *digest.worse, *digest.backlog, *digest.reminders):
+            still[finding.id] = as_told(news.records[finding.id], news.now)
+        for key, record in news.records.items():
+            if record.status is Status.RESOLVED and not self._knows_the_end(record):
+                still[key] = Told(record.opened_at or news.now, news.now, has_ended=True)
         plans = {plan.key for plan in news.planned.values()}
         return Delivered(
             since=self._since,
+            ends_since=self._ends_since,
             checked_at=self.attempted().checked_at,
             findings=still,
             trouble=(before.trouble | shown) & {each.keys[0] for each in self._trouble},
@@ -97,34 +105,86 @@ class Telling:
         """Says only that the channel is in use, so that a removal waits for its notice even while it is down."""
         last, now = self._before.checked_at, self._news.now
         return replace(
-            self._before, since=self._since, checked_at=last if last and now - last < _CHECK_NOTED_EVERY else now
+            self._before,
+            since=self._since,
+            ends_since=self._ends_since,
+            checked_at=last if last and now - last < _CHECK_NOTED_EVERY else now,
         )
 
-    def _open_findings(self, remind_after: timedelta | None) -> tuple[list[Finding], list[Finding], list[Finding]]:
-        news, route = self._news, self._audience.route
-        new, backlog, reminders = [], [], []
+    def _open_findings(self, remind_after: timedelta | None) -> dict[str, list[Finding]]:
+        news = self._news
+        new, worse, backlog, reminders = [], [], [], []
         for key, record in news.records.items():
             finding, told = record.finding, self._before.findings.get(key)
-            if record.status is not Status.OPEN or not finding.certain or key in news.acknowledged:
-                continue
-            if not self._is_routed(finding.kind, finding.scope, finding.states) or not finding.severity.at_least(
-                route.min_severity
-            ):
+            if record.status is not Status.OPEN or not self._is_wanted(record):
                 continue
             if told and told.opened_at == record.opened_at:
-                reminders += [finding] if remind_after and news.now - told.at >= remind_after else []
+                if how := how_it_got_worse(told, record):
+                    worse.append(finding)
+                    self._remarks[key] = how
+                elif remind_after and news.now - told.at >= remind_after:
+                    reminders.append(finding)
             elif not record.backlog and (record.opened_at or news.now) > self._since - _RECENT:
                 new.append(finding)
             elif not news.is_scanning:
                 backlog.append(finding)
-        return new, backlog, reminders
+        return {"new": new, "worse": worse, "backlog": backlog, "reminders": reminders}
 
-    def _is_still_open(self, key: str) -> bool:
-        # An acknowledged one is forgotten, so that it is told again if it outlasts the acknowledgement.
-        record = self._news.records.get(key)
-        return key not in self._news.acknowledged and (
-            record.status is not Status.RESOLVED if record else self._news.is_partial
+    def _ended_findings(self) -> dict[str, list[Finding]]:
+        sections: dict[str, list[Finding]] = {"resolved": [], "excused": [], "passed": []}
+        for key, record in self._news.records.items():
+            if record.status is not Status.RESOLVED or record.superseded_by or key in self._news.acknowledged:
+                continue
+            told, ending = self._before.findings.get(key), record.ending
+            if told and not told.has_ended:
+                section = "excused" if ending and ending.leaves_it_unmanaged else "resolved"
+            elif self._has_passed_untold(record):
+                section = "passed"
+            else:
+                continue
+            sections[section].append(record.finding)
+            self._remarks[key] = self._why_it_ended(record)
+        return sections
+
+    def _has_passed_untold(self, record: Record) -> bool:
+        """One that a person has seen to, by adopting, exempting or removing it, is no news."""
+        is_seen_to = record.ending is None or record.ending.event not in (Event.GONE, Event.MENDED)
+        if is_seen_to or record.backlog or self._removal_of(record) or self._knows_the_end(record):
+            return False
+        return self._is_wanted(record) and (record.resolved_at or self._news.now) >= self._ends_since
+
+    def _knows_the_end(self, record: Record) -> bool:
+        told = self._before.findings.get(record.finding.id)
+        return told is not None and told.has_ended and told.opened_at == record.opened_at
+
+    def _removal_of(self, record: Record) -> Change | None:
+        removal = self._removals.get(record.finding.id)
+        return removal if removal and removal.began >= (record.opened_at or record.first_seen) else None
+
+    def _why_it_ended(self, record: Record) -> str:
+        removal = self._removal_of(record)
+        why = f"It was removed by {removal.intent.who}." if removal else record.ending.detail if record.ending else ""
+        return f"{why} Last seen {minute(record.last_seen)}.".strip()
+
+    def _is_wanted(self, record: Record) -> bool:
+        finding = record.finding
+        return (
+            record.is_established
+            and finding.id not in self._news.acknowledged
+            and finding.severity.at_least(self._audience.route.min_severity)
+            and self._is_routed(finding.kind, finding.scope, finding.states)
         )
+
+    def _brought_up_to_date(self, key: str, told: Told) -> Told | None:
+        record = self._news.records.get(key)
+        if record is None:
+            return told if self._news.is_partial else None
+        if told.has_ended:
+            return told
+        # An acknowledged one is forgotten, so that it is told again if it outlasts the acknowledgement.
+        if key in self._news.acknowledged:
+            return None
+        return as_told(record, told.at, told) if record.opened_at == told.opened_at else told
 
     def _all_trouble(self, settings: Settings) -> list[Notice]:
         if not self._audience.route.trouble:
@@ -143,7 +203,11 @@ class Telling:
             and self._hears_of(change)
             if change.entries[-1].at > self._since - _RECENT or not change.stage.is_final
         ]
-        lost = (change_notices.of_lost_cover(change, news.store) for change in news.uncovered if self._hears_of(change))
+        lost = (
+            change_notices.of_lost_cover(change, news.store, news.cover_returns.get(change.id, 0))
+            for change in news.uncovered
+            if self._hears_of(change)
+        )
         return [*(each for each in lost if each.keys[0] not in told), *change_notices.of_changes(fresh, news.store)]
 
     def _planned(self) -> list[Notice]:

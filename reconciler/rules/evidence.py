@@ -7,6 +7,7 @@ from msgspec import Struct
 from reconciler.model.changes import Change
 from reconciler.model.claims import Claim, Wanted
 from reconciler.model.coverage import Gap
+from reconciler.model.findings import Finding
 from reconciler.model.ids import Grant
 from reconciler.model.live import Directory, Role, Services
 from reconciler.model.states import Lock
@@ -20,6 +21,11 @@ class Surroundings(Struct, frozen=True, kw_only=True):
     services: Services = Services()
     # The folded ids of assignments that template deployments in state made.
     deployed: frozenset[str] = frozenset()
+    # Deployments that may have made more than that.
+    doubtful_deployments: tuple[str, ...] = ()
+    # False for exported files, where nothing could be asked about services. Else a missing answer is a doubt.
+    is_looked_up: bool = False
+    services_are_unknown: bool = False
     gaps: tuple[Gap, ...] = ()
     not_read: tuple[Gap, ...] = ()
 
@@ -47,5 +53,7 @@ class Evidence(Struct, frozen=True, kw_only=True):
     in_flux: frozenset[Grant] = frozenset()
     # Redundant assignments that were removed and not restored.
     removed: tuple[Change, ...] = ()
+    # The ledger's findings that have not been resolved.
+    recorded: tuple[Finding, ...] = ()
     # Where the store is, for the commands in fixes. Empty where there is none.
     store: str = ""

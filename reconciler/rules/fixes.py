@@ -12,6 +12,7 @@ from reconciler.rules import imports
 from reconciler.rules.describe import placed
 from reconciler.rules.imports import Setting
 
+MEND_FIRST = Step("note", "Mend the gaps and scan again before you act: what could not be read may own it.")
 PLAN_FIRST = "Run `terraform plan` before you apply: it must destroy nothing."
 
 
@@ -30,6 +31,13 @@ def removal(title: str, holder: Holder, finding_id: str, store: str, *, alternat
     if store:
         return own_command(title, store, "remove", finding_id, alternative=alternative)
     return command(title, "az", "role", "assignment", "delete", "--ids", holder.id, alternative=alternative)
+
+
+def without_removal(fix: Fix) -> Fix:
+    """For a finding that is not certain."""
+    removals = (shell.own_command("", "remove"), "az role assignment delete")
+    steps = [step for step in fix.steps if not step.text.startswith(removals)]
+    return fix if len(steps) == len(fix.steps) else Fix(fix.summary, (MEND_FIRST, *steps))
 
 
 def forget(claim: Claim, title: str, *, alternative: bool = False) -> Step:

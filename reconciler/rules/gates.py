@@ -7,11 +7,12 @@ from collections.abc import Callable, Sequence
 from datetime import timedelta
 
 from reconciler.model import ids, tags
-from reconciler.model.changes import Action, Hold, Stage
+from reconciler.model.changes import Action, Change, Hold, Stage
 from reconciler.model.claims import same_condition
 from reconciler.model.findings import Kind
 from reconciler.model.ledger import Status
 from reconciler.model.settings import CHANGEABLE
+from reconciler.model.states import StateStatus
 from reconciler.model.text import counted, minute, span
 from reconciler.rules.describe import placed
 from reconciler.rules.ledger import substance
@@ -25,13 +26,30 @@ SURGE_COUNT = 5
 SURGE_SHARE = 0.3
 MOST_ATTEMPTS = 3
 DAY = timedelta(days=1)
-SWITCHED_OFF = ("changes are switched off", "set changes.enabled to true, and give that settings file as --config")
+SWITCHED_OFF = (
+    "changes are switched off",
+    "set changes.enabled to true; if the store keeps them off, run `rbac-reconciler changes on`",
+)
+_MEND_STATE = "mend or restore the state, or leave it out with states.exclude; then scan again"
 _BY_HAND = "remove it yourself with `rbac-reconciler remove ID`"
 _SCAN_AGAIN = "scan again, and look at what it is now"
 
 
 def switched_on(p: Proposal) -> Objection:
     return None if p.settings.changes.enabled else SWITCHED_OFF
+
+
+def no_open_harm(p: Proposal) -> Objection:
+    return objection_to_harms(p.harms)
+
+
+def objection_to_harms(harms: Sequence[Change]) -> Objection:
+    if not harms:
+        return None
+    intent = harms[0].intent
+    why = f"the {intent.action} of {intent.finding_id} at {minute(harms[0].began)} may have cost access"
+    way = f"find out why, then run `rbac-reconciler restore {intent.finding_id}`, or `rbac-reconciler changes resume`"
+    return why, way
 
 
 def changeable(p: Proposal) -> Objection:
@@ -58,7 +76,8 @@ def as_confirmed(p: Proposal) -> Objection:
 def complete_evidence(p: Proposal) -> Objection:
     if p.gaps:
         more = f" (and {counted(len(p.gaps) - 1, 'more gap')})" if len(p.gaps) > 1 else ""
-        return f"{p.gaps[0]}{more}", "mend that, and scan again"
+        is_a_state = any(each.status is StateStatus.UNREADABLE for each in p.states)
+        return f"{p.gaps[0]}{more}", _MEND_STATE if is_a_state else "mend that, and scan again"
     if not p.finding.certain:
         return "the finding is not certain", _SCAN_AGAIN
     return None
@@ -67,7 +86,7 @@ def complete_evidence(p: Proposal) -> Objection:
 def accepted_states(p: Proposal) -> Objection:
     for state in p.states:
         if state.suspect:
-            return f"{state.name}: {state.suspect}", "check the state, and run `rbac-reconciler states accept`"
+            return f"{state.name}: {state.suspect}", "check the state, scan, and run `rbac-reconciler states accept`"
     return None
 
 
@@ -89,6 +108,9 @@ def fresh_evidence(p: Proposal) -> Objection:
         return f"it is now {now.kind if now else 'no finding at all'}", _SCAN_AGAIN
     if now.pending:
         return f"it is pending: {now.pending}", "wait, and try again"
+    has_no_age = direct.created_on is None or direct.created_on > p.now
+    if has_no_age and p.now - p.record.first_seen < p.settings.settle:
+        return "its age is not known, so an apply may just have made it", "wait, and try again"
     is_as_listed = (
         direct.grant == now.grant
         and (direct.condition or None) == now.condition
@@ -108,7 +130,11 @@ def not_claimed(p: Proposal) -> Objection:
 
 def not_owned(p: Proposal) -> Objection:
     protected = p.finding.protected
-    return (protected, "change it where it is owned") if protected else None
+    return (
+        (protected, "change it where it is owned; if something could not be read, mend that and scan again")
+        if protected
+        else None
+    )
 
 
 def not_acknowledged(p: Proposal) -> Objection:
@@ -121,6 +147,8 @@ def not_acknowledged(p: Proposal) -> Objection:
 
 def not_our_own(p: Proposal) -> Objection:
     callers = p.fresh.callers if p.fresh else ()
+    if "" in callers:
+        return "the token does not say who is signed in, so it may be their own access", "sign in another way"
     if p.finding.principal_id not in (*p.settings.own_principals, *callers):
         return None
     return "it is the access of the reconciler, or of whoever runs it", "have someone else change it"
@@ -148,7 +176,7 @@ def plain_claim(p: Proposal) -> Objection:
 def may_create(p: Proposal) -> Objection:
     if p.fresh is None or p.fresh.doubt_of_creating is None:
         return None
-    return p.fresh.doubt_of_creating, "let the identity grant that role there, or import it"
+    return p.fresh.doubt_of_creating, "see that the identity can grant that role there, or import it"
 
 
 def room_for_tag(p: Proposal) -> Objection:
@@ -262,9 +290,10 @@ def daily_limit(p: Proposal) -> Objection:
 # Fresh evidence answers these anew.
 READ_AGAIN: Sequence[Gate] = (complete_evidence, accepted_states, no_lease)
 # These pass by themselves, so they delay a planned removal without starting its clock again.
-PASSING: Sequence[Gate] = (*READ_AGAIN, notice_and_grace, no_surge, daily_limit)
+PASSING: Sequence[Gate] = (*READ_AGAIN, no_open_harm, notice_and_grace, no_surge, daily_limit)
 EVERY_CHANGE: Sequence[Gate] = (
     switched_on,
+    no_open_harm,
     changeable,
     within_scope,
     as_confirmed,

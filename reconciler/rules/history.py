@@ -28,6 +28,17 @@ class History:
     def unfinished(self) -> list[Change]:
         return [change for change in self.changes if not change.stage.is_final]
 
+    @property
+    def harms(self) -> list[Change]:
+        """The changes that may have cost access, and that nobody has dealt with."""
+        return [change for change in self.changes if change.may_have_harmed and not self._is_dealt_with(change)]
+
+    def _is_dealt_with(self, harm: Change) -> bool:
+        of_grant = self.of_grant(harm.intent.former.grant)
+        later = of_grant[of_grant.index(harm) + 1 :]
+        is_restored = any(each.intent.action is Action.RESTORE and each.stage is Stage.DONE for each in later)
+        return is_restored or bool(harm.entries[-1].resumed_by)
+
     def of_grant(self, grant: Grant) -> list[Change]:
         return self._by_grant.get(grant, [])
 

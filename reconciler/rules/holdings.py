@@ -18,7 +18,10 @@ class Holdings:
         self._by_name = {(each.name, each.grant.scope): each for each in assignments}
         self.eligible = self._in_force(live.eligibilities)
         self.scheduled = self._in_force(live.active_schedules)
-        self._temporary = {each.grant: each for each in live.active_schedules or () if each.activated or each.ends}
+        self._temporary = {each.grant: each for each in live.active_schedules or () if each.is_temporary}
+        self._by_origin = {
+            each.origin: each for each in live.active_schedules or () if each.is_temporary and each.origin
+        }
         # By the holder's id.
         self.owners: dict[str, list[Claim]] = {}
         # Claims whose own assignment or schedule is not live.
@@ -35,6 +38,9 @@ class Holdings:
     def by_grant(self) -> dict[Grant, Assignment]:
         return {each.grant: each for each in self.live.assignments or ()}
 
+    def named(self, name: str, folded_scope: str) -> Assignment | None:
+        return self._by_name.get((name, folded_scope))
+
     def held_by(self, claim: Claim) -> Holder | None:
         """What the claim owns. PIM state has no GUID to go by, so there the grant decides."""
         if claim.holds is Holds.ASSIGNMENT:
@@ -48,7 +54,7 @@ class Holdings:
 
     def temporary(self, assignment: Assignment) -> Schedule | None:
         """The activation or time-bound schedule behind an ordinary-looking assignment."""
-        schedule = self._temporary.get(assignment.grant)
+        schedule = self._by_origin.get(assignment.name) or self._temporary.get(assignment.grant)
         if schedule is None or (schedule.starts and schedule.starts > self.live.read_at and not schedule.origin):
             return None
         return schedule if schedule.origin in ("", assignment.name) or self._lasts(schedule) else None

@@ -8,8 +8,9 @@ from msgspec.structs import replace
 from reconciler.model import ids
 from reconciler.model.coverage import Coverage
 from reconciler.model.findings import Finding
-from reconciler.model.ledger import Day, Ledger, Record, Status
+from reconciler.model.ledger import Day, Ending, Event, Ledger, Record, Status
 from reconciler.model.live import Target
+from reconciler.model.settings import CHANGEABLE
 from reconciler.rules.classify import Verdict
 
 RESOLVED_KEPT = timedelta(days=30)
@@ -18,9 +19,11 @@ DAYS_KEPT = 90
 _LATEST_OVERTAKING = timedelta(hours=1)
 
 
-def record(ledger: Ledger, verdict: Verdict, once_claimed: frozenset[str] = frozenset()) -> Ledger:
+def record(
+    ledger: Ledger, verdict: Verdict, once_claimed: frozenset[str] = frozenset(), written_at: datetime | None = None
+) -> Ledger:
     target, now = Target(verdict.coverage.scope), verdict.coverage.observed_at
-    newer = [Target(key) for key, each in ledger.coverage.items() if is_later(each.observed_at, now)]
+    newer = [Target(key) for key, each in ledger.coverage.items() if is_later(each.observed_at, now, written_at)]
     if any(other.judges(target.key) for other in newer):
         return ledger
 
@@ -33,19 +36,26 @@ def record(ledger: Ledger, verdict: Verdict, once_claimed: frozenset[str] = froz
     records = dict(ledger.records)
     reported = {each.finding.assignment_id for each in records.values() if each.status is Status.OPEN}
     for finding in found.values():
-        if finding.id in records or finding.certain or finding.assignment_id not in reported:
+        # Partial evidence resolves nothing, so the assignment's earlier finding would be listed beside this one.
+        is_a_repeat = not verdict.coverage.complete and not finding.certain and finding.assignment_id in reported
+        if finding.id in records or not is_a_repeat:
             records[finding.id] = _seen(records.get(finding.id), finding, now, is_first, once_claimed)
-    if verdict.coverage.complete:
+    if not verdict.coverage.complete:
+        unconfirmed = (each for key, each in records.items() if key not in found and is_ours(each.finding))
+        records |= {each.finding.id: _doubted(each) for each in unconfirmed if each.status is Status.OPEN}
+    else:
         successors = {finding.grant: finding for finding in found.values()}
         for key, each in ledger.records.items():
             if key not in found and is_ours(each.finding):
                 del records[key]
-                if after := _not_seen(each, successors.get(each.finding.grant), now):
+                if after := _not_seen(each, successors.get(each.finding.grant), verdict.endings.get(key), now):
                     records[key] = after
-    coverage = _with_coverage(ledger.coverage, target, verdict.coverage)
+    coverage = _with_coverage(ledger.coverage, target, verdict.coverage, newer)
     was_read = verdict.coverage.complete or verdict.coverage.assignments
     history = _with_day(ledger.history, records.values(), coverage, now) if was_read else ledger.history
-    return Ledger(ledger.root, coverage, records, history)
+    returned = _uncovered(ledger.coverage) - _uncovered(coverage)
+    returns = ledger.cover_returns | {change: ledger.cover_returns.get(change, 0) + 1 for change in returned}
+    return Ledger(ledger.root, coverage, records, history, returns)
 
 
 def widest(coverage: dict[str, Coverage]) -> list[Coverage]:
@@ -67,8 +77,9 @@ def substance(finding: Finding) -> tuple[object, ...]:
     )
 
 
-def is_later(one: datetime, other: datetime) -> bool:
-    return timedelta() < one - other < _LATEST_OVERTAKING
+def is_later(one: datetime, other: datetime, now: datetime | None = None) -> bool:
+    """A time that is still to come is from a wrong clock, and says nothing of the order."""
+    return timedelta() < one - other < _LATEST_OVERTAKING and (now is None or one <= now)
 
 
 def _seen(
@@ -77,11 +88,16 @@ def _seen(
     was_claimed = ids.last_segment(finding.assignment_id or "") in once_claimed or bool(before and before.once_claimed)
     if before and before.status is Status.OPEN:
         # Doubt or an apply under way does not take back what was established.
-        if finding.pending or (before.finding.certain and not finding.certain):
+        if finding.pending:
             return replace(before, last_seen=now)
-        is_same = substance(before.finding) == substance(finding) and before.finding.certain == finding.certain
+        in_doubt = before.is_established and not finding.certain
+        is_same = substance(before.finding) == substance(finding) and before.is_established == (
+            finding.certain or in_doubt
+        )
         changed_at = before.changed_at if is_same else now
-        return replace(before, finding=finding, last_seen=now, changed_at=changed_at, once_claimed=was_claimed)
+        return replace(
+            before, finding=finding, last_seen=now, changed_at=changed_at, once_claimed=was_claimed, in_doubt=in_doubt
+        )
     if before and before.status is Status.RESOLVED and finding.pending:
         return replace(before, finding=finding, status=Status.PENDING, last_seen=now)
     opened_at = None if finding.pending else now
@@ -97,19 +113,37 @@ def _seen(
     )
 
 
-def _not_seen(before: Record, successor: Finding | None, now: datetime) -> Record | None:
+def _doubted(before: Record) -> Record:
+    return replace(before, finding=replace(before.finding, certain=False), in_doubt=before.is_established)
+
+
+def _not_seen(before: Record, successor: Finding | None, ending: Ending | None, now: datetime) -> Record | None:
     if before.resolved_at:
         return replace(before, status=Status.RESOLVED) if now - before.resolved_at < RESOLVED_KEPT else None
     if before.status is Status.PENDING:
-        return None
-    if successor and successor.pending:
+        # Minutes of the power to grant roles are enough to keep it, so that is told even if it never settled.
+        came_and_went = before.finding.role_can_grant and before.finding.kind in CHANGEABLE and not successor
+        if not (came_and_went and ending and ending.event is Event.GONE):
+            return None
+        before = replace(before, opened_at=before.first_seen)
+    elif successor and successor.pending:
         return before
-    return replace(before, status=Status.RESOLVED, resolved_at=now, superseded_by=successor.id if successor else None)
+    superseded_by = successor.id if successor else None
+    return replace(before, status=Status.RESOLVED, resolved_at=now, superseded_by=superseded_by, ending=ending)
 
 
-def _with_coverage(known: dict[str, Coverage], target: Target, coverage: Coverage) -> dict[str, Coverage]:
-    now = coverage.observed_at
-    kept = {key: each for key, each in known.items() if not target.judges(key) or is_later(each.observed_at, now)}
+def _uncovered(coverage: dict[str, Coverage]) -> set[str]:
+    return {change for each in coverage.values() for change in each.uncovered}
+
+
+def _with_coverage(
+    known: dict[str, Coverage], target: Target, coverage: Coverage, newer: list[Target]
+) -> dict[str, Coverage]:
+    kept = {key: each for key, each in known.items() if not target.judges(key) or Target(key) in newer}
+    if not coverage.complete:
+        # A lost cover is not back just because it could not be looked for.
+        lost = (change for key, each in known.items() if key not in kept for change in each.uncovered)
+        coverage = replace(coverage, uncovered=tuple(dict.fromkeys((*coverage.uncovered, *lost))))
     return kept | {target.key: coverage}
 
 

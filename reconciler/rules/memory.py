@@ -1,7 +1,7 @@
 """Remembers what the states have let go of, and which writes Azure refused."""
 
 from collections.abc import Iterable
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
@@ -17,10 +17,12 @@ _REFUSALS_KEPT = 2000
 _LOG_PRECISION = timedelta(minutes=1)
 
 
-def remember(memory: Memory, holdings: Holdings, states: StateEvidence, wanted_for: timedelta) -> Memory:
+def remember(
+    memory: Memory, holdings: Holdings, states: StateEvidence, wanted_for: timedelta, written_at: datetime | None = None
+) -> Memory:
     """Comes back equal where nothing has changed, so that nothing is written."""
     live, now = holdings.live, holdings.live.read_at
-    if live.assignments is None or (memory.observed_at and is_later(memory.observed_at, now)):
+    if live.assignments is None or (memory.observed_at and is_later(memory.observed_at, now, written_at)):
         return memory
     current, lineages = memory.claims, memory.lineages
     dropped: list[Claim] = []

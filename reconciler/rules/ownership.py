@@ -1,6 +1,7 @@
 """Recognises assignments that are in no state because something else owns them."""
 
 from datetime import datetime, timedelta
+from difflib import get_close_matches
 from typing import NamedTuple
 
 from reconciler.model import ids, roles
@@ -40,7 +41,7 @@ class Ownership:
 
     def owner_of(self, holder: Holder) -> Owner | None:
         role = self._around.roles.get(holder.grant.role)
-        if exemption := next((each for each in self._exemptions if _exempts(each, holder, role)), None):
+        if exemption := next((each for each in self._exemptions if _exempts(each, holder, role) is True), None):
             return Owner("an exemption", exemption)
         if holder.id in self._in_copies:
             return Owner("an older copy of a state")
@@ -48,6 +49,46 @@ class Ownership:
         if not label and isinstance(holder, Assignment):
             label = self._declared(holder, role) or self._azure_itself(holder, role) or self._service(holder, role)
         return Owner(label) if label else None
+
+    def doubt_about(self, holder: Holder) -> str | None:
+        """For a holder with no known owner: what may own it, going by what could not be read."""
+        role = self._around.roles.get(holder.grant.role)
+        if exemption := next((each for each in self._exemptions if _exempts(each, holder, role) is None), None):
+            return f"the exemption for {exemption.label} may cover it, as its role's name or its creator is not known"
+        if not isinstance(holder, Assignment) or not self._around.is_looked_up:
+            return None
+        if deployments := self._around.doubtful_deployments:
+            return f"the template deployment {deployments[0]} may have made it"
+        unread = self._unread_about_services(holder, role) if _may_be_service(holder) else None
+        return unread and f"it may belong to an Azure service, as {unread} could not be read"
+
+    def _unread_about_services(self, assignment: Assignment, role: Role | None) -> str | None:
+        directory, principal = self._around.directory, assignment.grant.principal
+        creator = directory.known.get(assignment.created_by or "", _NOBODY)
+        is_trusted = assignment.created_by in self._settings.changes.trusted_creators
+        unread = {
+            "its principal's type": assignment.principal_type is None,
+            "the resource groups and policies": self._around.services_are_unknown,
+            "the directory": bool(directory.problem) and principal not in directory.absent,
+            "its principal's details": directory.known.get(principal, _NOBODY).is_sketchy,
+            "its creator's details": creator.is_sketchy and not creator.resource and not is_trusted,
+            "its role's name": _name_of(role, assignment) is None,
+        }
+        return next((what for what, is_unread in unread.items() if is_unread), None)
+
+    def unknown_roles(self) -> dict[str, str]:
+        """Where every assigned role has a name, one that an exemption gives and no role has is misspelt."""
+        named = [
+            each.role for each in self._exemptions if each.role and not ids.GUID.fullmatch(ids.role_guid(each.role))
+        ]
+        known = self._around.roles
+        if not named or not all(_name_of(known.get(each.grant.role), each) for each in self._holdings.judged):
+            return {}
+        names = {role.name.lower(): role.name for role in known.values()}
+        unknown = {
+            name: get_close_matches(name.lower(), names, 1) for name in named if name.strip().lower() not in names
+        }
+        return {name: names[near[0]] if near else "" for name, near in unknown.items()}
 
     def _pim(self, holder: Holder) -> str | None:
         schedule = self._holdings.temporary(holder) if isinstance(holder, Assignment) else holder
@@ -117,13 +158,40 @@ def _made_with(saved: tuple[datetime, ...], created_on: datetime | None) -> bool
     return not saved or created_on is None or any(abs(created_on - time) <= _WITH_THE_POLICY for time in saved)
 
 
-def _exempts(exemption: Exemption, holder: Holder, role: Role | None) -> bool:
-    grant, created_by = holder.grant, holder.created_by if isinstance(holder, Assignment) else None
-    role_names = (grant.role, role.name.lower() if role else None)
-    return (
-        (not exemption.scope or ids.contains(ids.fold(exemption.scope), grant.scope))
-        and (not exemption.role or exemption.role.lower() in role_names or ids.role_guid(exemption.role) == grant.role)
-        and exemption.principal in (None, grant.principal)
-        and exemption.created_by in (None, created_by)
-        and (not exemption.assignment or ids.last_segment(exemption.assignment) == ids.last_segment(holder.id))
-    )
+def _may_be_service(assignment: Assignment) -> bool:
+    return assignment.principal_type in ("ServicePrincipal", None)
+
+
+def _name_of(role: Role | None, holder: Holder) -> str | None:
+    """A role whose definition could not be read goes by its GUID."""
+    return role.name.lower() if role and role.name != holder.grant.role else None
+
+
+def _exempts(exemption: Exemption, holder: Holder, role: Role | None) -> bool | None:
+    """None where that turns on something that is not known."""
+    grant = holder.grant
+    if (
+        (exemption.scope and not ids.contains(ids.fold(exemption.scope), grant.scope))
+        or exemption.principal not in (None, grant.principal)
+        or (exemption.assignment and ids.last_segment(exemption.assignment) != ids.last_segment(holder.id))
+    ):
+        return False
+    answers = (_has_role(exemption.role, holder, role), _was_made_by(exemption.created_by, holder))
+    return False if False in answers else None if None in answers else True
+
+
+def _has_role(wanted: str | None, holder: Holder, role: Role | None) -> bool | None:
+    if not wanted:
+        return True
+    if ids.GUID.fullmatch(guid := ids.role_guid(wanted)):
+        return guid == holder.grant.role
+    if name := _name_of(role, holder):
+        return name == wanted.strip().lower()
+    # A built-in role's name cannot be another's.
+    return False if any(each.name.lower() == wanted.lower() for each in roles.WELL_KNOWN.values()) else None
+
+
+def _was_made_by(creator: str | None, holder: Holder) -> bool | None:
+    if creator is None or not isinstance(holder, Assignment):
+        return creator is None
+    return holder.created_by == creator if holder.created_by else None

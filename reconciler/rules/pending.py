@@ -12,6 +12,7 @@ from reconciler.rules.evidence import Evidence
 LONGEST_APPLY = timedelta(hours=2)
 # The lock's time is from the runner's clock, and the assignment's from Azure's.
 _CLOCK_SKEW = timedelta(minutes=1)
+_FURTHEST_AHEAD = timedelta(minutes=15)
 
 
 def why_pending(
@@ -25,10 +26,13 @@ def why_pending(
     """`written` is when Azure's side was made. `claims` are those that an apply under way may be changing."""
     if grant in evidence.in_flux:
         return "its state changed while Azure was being read"
+    if written and written - now > _FURTHEST_AHEAD:
+        # One of the two clocks is wrong, and waiting for the other could take for ever.
+        written = None
     if written and now - written < settle:
         return f"it is less than {span(settle)} old" if settle else "it was made while Azure was being read"
     for state, lock in evidence.states.locks.items():
-        if not lock.may_change_azure or now - lock.since >= LONGEST_APPLY:
+        if not lock.may_change_azure or abs(now - lock.since) >= LONGEST_APPLY:
             continue
         if written and written >= lock.since - _CLOCK_SKEW:
             return f"it was made during an apply that still holds {state}"

@@ -12,7 +12,7 @@ from reconciler.model.coverage import Gap
 from reconciler.model.findings import Finding, Kind
 from reconciler.model.ledger import Acknowledgement, Record
 from reconciler.model.live import Assignment
-from reconciler.model.settings import Settings
+from reconciler.model.settings import OptIn, Settings
 from reconciler.model.states import StateRecord
 from reconciler.rules.ledger import substance
 
@@ -44,11 +44,15 @@ class Proposal(Struct, frozen=True, kw_only=True):
     now: datetime
     settings: Settings
     gaps: tuple[Gap, ...] = ()
-    # The locked, unreadable and suspect states that bear on it.
+    # The unreadable states, and the locked, vanished and suspect ones that bear on it.
     states: tuple[StateRecord, ...] = ()
     acknowledgement: Acknowledgement | None = None
     # Earlier changes to its grant.
     history: tuple[Change, ...] = ()
+    # Earlier changes that may have cost access, anywhere.
+    harms: tuple[Change, ...] = ()
+    # Those of --scope.
+    scopes: tuple[str, ...] = ()
     is_in_scope: bool = True
     # The keys of the list that a person agreed to. None where no list was shown.
     confirmed: frozenset[str] | None = None
@@ -73,6 +77,10 @@ class Proposal(Struct, frozen=True, kw_only=True):
 
 def removal_for(kind: Kind) -> Action:
     return {Kind.REPLACED: Action.SWAP, Kind.BLOCKS_CREATE: Action.HAND_OVER}.get(kind, Action.DELETE)
+
+
+def opt_in_for(action: Action, settings: Settings) -> OptIn | None:
+    return settings.changes.tag if action is Action.TAG else settings.changes.remove
 
 
 def successor_for(claim: Claim, duplicate: Assignment) -> Assignment | None:

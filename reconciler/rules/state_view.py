@@ -17,8 +17,9 @@ class StateView:
         self.records = records
         self._claims = claims
         self._unsettled = [record for record in records if record.lock or record.is_lost or record.suspect]
-        # Each template deployment, with the state that holds it.
-        self.deployments = {found: record for record in records if not record.copy_of for found in record.deployments}
+        # Each template deployment, with the state that holds it. Those of a copy protect too.
+        by_rank = sorted(records, key=lambda record: not record.copy_of)
+        self.deployments = {found: record for record in by_rank for found in record.deployments}
         self._lineages = {record.name: record.lineage for record in records}
         self._by_root: dict[str, list[StateRecord]] = defaultdict(list)
         for record in records:

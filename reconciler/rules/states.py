@@ -21,6 +21,16 @@ def is_selected(name: str, settings: StateSettings) -> bool:
     return (not settings.include or matches(name, settings.include)) and not matches(name, settings.exclude)
 
 
+def widest_patterns(one: StateSettings, other: StateSettings) -> StateSettings:
+    """Whatever either of them reads and counts."""
+    return StateSettings(
+        include=(*one.include, *other.include) if one.include and other.include else (),
+        exclude=tuple(each for each in one.exclude if each in other.exclude),
+        ephemeral=tuple(each for each in one.ephemeral if each in other.ephemeral),
+        split=(*one.split, *other.split),
+    )
+
+
 def after_reading(before: StateRecord | None, file: StateFile, content: StateContent, digest: str) -> StateRecord:
     suspect = (before.suspect or _setback(before, content)) if before else ""
     return StateRecord(
@@ -52,7 +62,7 @@ def after_failure(
 
 def after_no_state(before: StateRecord | None, file: StateFile, problem: str) -> StateRecord:
     """For an empty blob, which Terraform makes when it first locks a state, or one that holds something else."""
-    if before and before.resources:
+    if before and (before.resources or (before.ever_read and file.size)):
         return after_failure(before, file, f"it was a state, and now {problem}", lasting=True)
     if file.size == 0:
         return _blank(file, StateStatus.STARTING)
@@ -63,7 +73,9 @@ def after_vanishing(before: StateRecord, present: Sequence[StateRecord], setting
     """None where nothing is lost by forgetting it."""
     if not before.roots or matches(before.name, settings.ephemeral) or not is_selected(before.name, settings):
         return None
-    has_moved = any(each.lineage == before.lineage and each.serial >= before.serial for each in present)
+    # A state that was split off shares the lineage, and has other claims.
+    heirs = (each for each in present if each.lineage == before.lineage and not matches(each.name, settings.split))
+    has_moved = any(each.serial >= before.serial for each in heirs)
     if before.lineage and has_moved and not before.suspect and not matches(before.name, settings.split):
         return None
     problem = "it is no longer among the states; if that is as it should be, run `rbac-reconciler states forget`"

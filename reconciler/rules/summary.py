@@ -26,10 +26,15 @@ def summarise(
     states: Sequence[StateRecord],
     gaps: Iterable[Gap] = (),
     not_read: Iterable[Gap] = (),
+    left_out: Iterable[str] = (),
 ) -> Report:
     ordered = worst_first(findings)
     pending = [finding for finding in ordered if finding.pending]
-    all_gaps = sorted({*gaps, *(gap for scope in scopes for gap in scope.gaps)})
+    unread = {*not_read, *(gap for scope in scopes for gap in scope.not_read)}
+    unread |= {Gap(root, "exclude_scopes leaves it out") for root in left_out}
+    # A scan can be set up to do without some reads. One that should have worked, and did not, may hide a finding.
+    failed = {gap for gap in unread if gap.transient}
+    all_gaps = sorted({*gaps, *failed, *(gap for scope in scopes for gap in scope.gaps)})
     owned: Counter[str] = Counter()
     for scope in scopes:
         owned.update(scope.owned_elsewhere)
@@ -46,7 +51,7 @@ def summarise(
         findings=[finding for finding in ordered if not finding.pending],
         pending=pending,
         gaps=all_gaps,
-        not_read=sorted({*not_read, *(gap for scope in scopes for gap in scope.not_read)}),
+        not_read=sorted(unread - failed),
         notes=[*_state_notes(states), *_exemption_notes(settings, scopes, now, complete=not all_gaps)],
         scopes=list(scopes),
         states=list(states),
@@ -106,6 +111,10 @@ def _exemption_notes(settings: Settings, scopes: Sequence[Coverage], now: dateti
     for exemption in settings.exemptions:
         if is_expired(exemption, now):
             notes.append(f"The exemption for {exemption.label} expired on {exemption.expires} ({exemption.reason}).")
+        elif scopes and all(exemption.role in scope.unknown_roles for scope in scopes):
+            near = next(filter(None, (scope.unknown_roles[exemption.role or ""] for scope in scopes)), None)
+            hint = f" Did you mean {near!r}?" if near else ""
+            notes.append(f"The exemption for {exemption.label} protects nothing: no known role has that name.{hint}")
         elif complete and exemption.label not in used:
             notes.append(f"The exemption for {exemption.label} is unused in these scopes ({exemption.reason}).")
     return notes

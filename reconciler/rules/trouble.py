@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from reconciler.model import ids, shell
 from reconciler.model.alerts import Notice
-from reconciler.model.changes import Planned
+from reconciler.model.changes import Change, Planned
 from reconciler.model.coverage import Coverage, Gap
 from reconciler.model.settings import Settings
 from reconciler.model.states import StateRecord
@@ -52,6 +52,23 @@ def of_states(states: Sequence[StateRecord], now: datetime, store: str) -> Itera
             text = f"{state.name}: {state.suspect}. Nothing is changed where it reaches until a person accepts it."
             accept = shell.own_command(store, "states", "accept", state.name)
             yield Notice((f"suspect {state.location}",), "A state went backwards", text, accept)
+
+
+def of_harms(harms: Sequence[Change], store: str) -> Iterator[Notice]:
+    for harm in harms:
+        text = (
+            f"The {harm.intent.action} of {harm.intent.headline} may have cost access, so nothing more is changed. "
+            "Find out why it failed. Then restore it, or leave it as it is and run:"
+        )
+        yield Notice(
+            (f"harm {harm.id}",), "Changes have stopped", text, shell.own_command(store, "changes", "resume"), True
+        )
+
+
+def of_channels(failures: Sequence[Gap], store: str) -> Iterator[Notice]:
+    for gap in failures:
+        test = shell.own_command(store, "notify", "--test")
+        yield Notice((gap.subject,), "Alerts are not getting through", f"{gap}.", test, urgent=True)
 
 
 def of_quotas(scopes: Sequence[Coverage], settings: Settings, store: str) -> Iterator[Notice]:

@@ -20,7 +20,6 @@ from reconciler.rules.holdings import Holdings
 from reconciler.rules.ownership import Owner, may_be_node_group_grant
 
 _DELETABLE_TYPES = (None, "User", "Group", "ServicePrincipal", "Unknown")
-_MEND_FIRST = Step("note", "Mend the gaps and scan again before you act: what could not be read may own it.")
 
 
 def is_orphan(holder: Holder, evidence: Evidence) -> bool:
@@ -41,10 +40,12 @@ class UnclaimedJudge:
         # Whatever was not read may own the holder.
         self._certain = not (evidence.states.gaps or live.gaps or evidence.around.gaps)
 
-    def judge(self, holder: Holder, former: Claim | None, owner: Owner | None) -> Finding | None:
-        """`former` claims the holder's grant under a name that is gone."""
+    def judge(
+        self, holder: Holder, former: Claim | None, owner: Owner | None, doubt: str | None = None
+    ) -> Finding | None:
+        """`former` claims the holder's grant under a name that is gone. `doubt` says what may own it, unseen."""
         temporary = self._holdings.temporary(holder) if isinstance(holder, Assignment) else None
-        protected = f"it belongs to {owner.label}" if owner else None
+        protected = f"it belongs to {owner.label}" if owner else doubt
         if temporary or isinstance(holder, Schedule):
             protected = protected or "it is a PIM schedule"
         if is_orphan(holder, self._evidence):
@@ -144,7 +145,7 @@ class UnclaimedJudge:
         identifier, adoption = self._adoption(Kind.UNMANAGED, holder, adopted)
         steps = [*fixes.untag(holder, self._store), adoption]
         if not self._certain:
-            steps.insert(0, _MEND_FIRST)
+            steps.insert(0, fixes.MEND_FIRST)
         elif not more["protected"]:
             title = "Or remove it, if nobody needs this access"
             steps.append(fixes.removal(title, holder, id_for(Kind.UNMANAGED, holder), self._store, alternative=True))
@@ -163,10 +164,10 @@ class UnclaimedJudge:
 
     def _removal(self, kind: Kind, holder: Holder, protected: str | None) -> tuple[Step, ...]:
         if protected:
-            return (Step("note", f"The reconciler will not remove it, because {protected}. Remove it there."),)
+            return (Step("note", f"The reconciler will not remove it, because {protected}."),)
         if not self._certain:
             # Without a store the command is the Azure CLI's, which has no gate.
-            return (_MEND_FIRST,)
+            return (fixes.MEND_FIRST,)
         return (fixes.removal("Remove it", holder, id_for(kind, holder), self._store),)
 
     def _cover_of(self, assignment: Assignment) -> tuple[Assignment, Claim] | None:

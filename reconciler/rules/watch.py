@@ -1,6 +1,6 @@
 """Which targets are watched, and how well each is covered."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
 
 from msgspec.structs import replace
@@ -30,6 +30,23 @@ def carry_over(before: Watched | None, now: Watched) -> Watched:
     kept = [target for target in absent if target.via or (now.gaps and target in before.targets)]
     lost = tuple(each for each in absent if each not in kept)
     return replace(now, targets=(*now.targets, *kept), lost=lost, parents=before.parents if now.gaps else now.parents)
+
+
+def without_excluded(entry: Watched, excluded: Sequence[str], named: Sequence[str]) -> Watched:
+    """A scope that is `named` is scanned, even if it is excluded too."""
+    hierarchy, kept = Hierarchy({"": entry}), {ids.root_of(ids.fold(scope)) for scope in named}
+    roots = {target.root for target in (*entry.targets, *entry.lost)}
+    left_out = {root for root in roots - kept if hierarchy.within(root, excluded)}
+    return replace(
+        entry,
+        targets=tuple(each for each in entry.targets if each.root not in left_out),
+        lost=tuple(each for each in entry.lost if each.root not in left_out),
+        left_out=tuple(sorted(left_out)),
+    )
+
+
+def left_out_of(watched: Collection[Watched]) -> set[str]:
+    return {root for entry in watched for root in entry.left_out} - {each.root for each in targets_of(watched)}
 
 
 def targets_of(watched: Iterable[Watched], *, inherited: bool = True) -> list[Target]:
@@ -95,6 +112,8 @@ class Standing:
             self.overdue = Gap("the scan", "none has been recorded yet")
         elif now - self.oldest > settings.alerts.overdue_after:
             self.overdue = Gap("the scan", f"the last full one is {span(now - self.oldest)} old")
+        elif self.oldest - now > settings.alerts.overdue_after:
+            self.overdue = Gap("the scan", f"it is dated {span(self.oldest - now)} ahead, so some clock is wrong")
 
     @property
     def gaps(self) -> list[Gap]:

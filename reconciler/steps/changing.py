@@ -20,18 +20,21 @@ from reconciler.model.times import new_id
 from reconciler.rules import gates, watch
 from reconciler.rules.acknowledgements import holding_back
 from reconciler.rules.history import History, undo_command
-from reconciler.rules.proposal import Proposal, intent_for
+from reconciler.rules.proposal import Proposal, intent_for, opt_in_for
 from reconciler.rules.state_view import StateView
 from reconciler.steps.azure_live import AzureLive
 from reconciler.steps.fresh_evidence import state_gaps, states_bearing_on, with_fresh_evidence
+from reconciler.steps.index import StateIndex
 from reconciler.steps.journal import Journal, read_journal
 from reconciler.steps.operations import LONGEST_WAIT, Operations, Result
 from reconciler.steps.records import Records
 from reconciler.steps.recovery import recover
 from reconciler.steps.scan import Scanner
+from reconciler.transport.pauses import called_off_by
 
 # Without these there is nothing to read fresh evidence about.
-_PRECONDITIONS = (gates.switched_on, gates.changeable, gates.within_scope)
+_PRECONDITIONS = (gates.switched_on, gates.no_open_harm, gates.changeable, gates.within_scope)
+_ABOUT_STATES = (gates.name_of(gates.accepted_states), gates.name_of(gates.complete_evidence))
 _INTERRUPTED = "The run was interrupted."
 _log = logging.getLogger("reconciler")
 
@@ -44,15 +47,16 @@ class Proposer:
         self.history = history
         self._settings = settings
         self._states = StateView(records.states, {})
+        self._harms = tuple(history.harms)
 
     def propose(self, record: Record, action: Action, *, unattended: bool, scopes: Sequence[str] = ()) -> Proposal:
-        finding, hierarchy, changes = record.finding, self.records.hierarchy, self._settings.changes
+        finding, hierarchy = record.finding, self.records.hierarchy
         ledger = self.records.by_root[finding.root]
         latest = watch.coverage_of(Target(finding.scope), ledger)
         whole = watch.coverage_of(Target(finding.root), ledger) or latest
         bearing = states_bearing_on(finding, self._states)
         gaps = [*(latest.gaps if latest else ()), *state_gaps(self._states, bearing, unattended=unattended)]
-        opt_in = changes.tag if action is Action.TAG else changes.remove
+        opt_in = opt_in_for(action, self._settings)
         is_opted_in = bool(opt_in and finding.kind in opt_in.kinds and hierarchy.within(finding.scope, opt_in.scopes))
         return Proposal(
             record=record,
@@ -64,6 +68,8 @@ class Proposer:
             states=bearing,
             acknowledgement=holding_back(finding, self.records.acknowledged, self.records.now),
             history=tuple(self.history.of_grant(finding.grant)),
+            harms=self._harms,
+            scopes=tuple(scopes),
             is_in_scope=not scopes or hierarchy.within(finding.scope, scopes),
             is_opted_in=is_opted_in,
             assignments_in_root=whole.assignments if whole else 0,
@@ -77,6 +83,12 @@ class Changer:
     writer: Writer
     read_settings: Callable[[], Settings]
     stop: threading.Event
+    # Reads fresh evidence. It knows every state, and writes nothing to the store.
+    examiner: Scanner | None = None
+
+    @property
+    def index(self) -> StateIndex:
+        return (self.examiner or self.scanner).index
 
     def proposer(self, history: History | None = None) -> Proposer:
         store, settings = self.scanner.store, self.scanner.settings
@@ -86,7 +98,8 @@ class Changer:
         """With fresh evidence, which takes the place of what the store said."""
         if any(gate(proposal) for gate in _PRECONDITIONS):
             return proposal
-        return with_fresh_evidence(proposal, self.scanner, self.azure, self.writer)
+        with called_off_by(self.stop):
+            return with_fresh_evidence(proposal, self.examiner or self.scanner, self.azure, self.writer)
 
     @contextmanager
     def run(self, wait: timedelta = LONGEST_WAIT, say: Callable[[str], None] = lambda _: None) -> Iterator["Run"]:
@@ -143,7 +156,7 @@ class Run:
 
     def attempt(self, proposal: Proposal) -> None:
         """Reads fresh evidence, and makes the change if every gate lets it through."""
-        proposal = self._changer.examined(proposal)
+        proposal = self._changer.examined(replace(proposal, harms=tuple(self.history.harms)))
         held, fresh = gates.holds(proposal), proposal.fresh
         if held or fresh is None or fresh.assignment is None:
             self.report.outcomes.append(preview_of(proposal))
@@ -172,7 +185,12 @@ class Run:
             for scope in map(ids.fold, self._changed_scopes):
                 if covered := watch.coverage_of(Target(scope), self._store.ledger(ids.root_of(scope)).read()):
                     targets.add(Target(covered.scope))
-            if targets and scanner.index.sources and not self._changer.stop.is_set():
+            if not scanner.index.sources or self._changer.stop.is_set():
+                return
+            if any(hold.gate in _ABOUT_STATES for each in self.report.outcomes for hold in each.holds):
+                # So that `states accept` and `states forget` know of what held a change back.
+                scanner.index.refresh(())
+            if targets:
                 scanner.judge(scanner.read(sorted(targets, key=lambda each: each.key), scanner.index.stored()))
         except ReconcilerError as error:
             _log.warning("The ledger could not be brought up to date: %s", error)

@@ -4,11 +4,14 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from reconciler.model import ids
 from reconciler.model.claims import Claim
 from reconciler.model.plans import Plan
 from reconciler.model.report import Report
 from reconciler.rules.plan_review import PlanReview, slot_of
+from reconciler.rules.revocations import revocations_of
 from reconciler.steps.surveying import Surveying, principals_of
 
 
@@ -26,9 +29,12 @@ class Checker:
         survey = surveying.survey([*planned, *states.claims])
         # A first pass shows whose names are worth asking the directory for.
         unnamed = PlanReview(plan, survey, surveying.evidence(survey, states)).findings()
-        review = PlanReview(plan, survey, surveying.evidence(survey, states, principals_of(unnamed)))
+        losing = {change.before.grant.principal for change in plan.changes if change.before and change.deletes}
+        evidence = surveying.evidence(survey, states, principals_of(unnamed) | losing)
+        review = PlanReview(plan, survey, evidence)
         findings = review.findings()
-        return surveying.report("check", findings, review.gaps, review.not_read, review.not_judged)
+        report = surveying.report("check", findings, review.gaps, review.not_read, review.not_judged)
+        return replace(report, taken_away=list(revocations_of(plan, survey, evidence.around)))
 
 
 def claims_of(plan: Plan) -> list[Claim]:

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from reconciler.azure import probes
-from reconciler.azure.reader import lacks_pim_licence
+from reconciler.azure.reader import is_refusal, lacks_pim_licence
 from reconciler.azure.writer import Writer
 from reconciler.model import ids, roles, shell
 from reconciler.model.alerts import Channel
 from reconciler.model.checks import Check
-from reconciler.model.errors import DeliveryError, ReadError, ReconcilerError
+from reconciler.model.errors import ReadError, ReconcilerError
 from reconciler.model.findings import Kind
 from reconciler.model.live import Target
 from reconciler.model.settings import Settings
@@ -18,6 +18,7 @@ from reconciler.model.text import counted
 from reconciler.rules import watch
 from reconciler.rules.states import is_selected
 from reconciler.steps.azure_live import AzureLive
+from reconciler.steps.notify import failure_of
 from reconciler.store.store import Store
 from reconciler.terraform.sources import StateSource
 from reconciler.transport.parallel import side_by_side
@@ -80,7 +81,7 @@ class Doctor:
                 if lacks_pim_licence(error):
                     return None
                 lost = f" It is needed only for {probe.optional_for}." if probe.optional_for else ""
-                fix = _grant(probe.action, who, "Reader", scope) if error.status == 403 else None
+                fix = _grant(probe.action, who, "Reader", scope) if is_refusal(error) else None
                 return Check(f"{probe.action} on {scope}", "warning" if lost else "failed", f"{error}.{lost}", fix)
             return None
 
@@ -188,8 +189,12 @@ class Doctor:
             yield Check("alerts", "warning", "no channel is set up", "set RECONCILER_TEAMS_WEBHOOK, or `email.to`")
         for channel in self.channels:
             try:
-                yield Check(f"channel {channel.name}", "ok", channel.probe())
-            except DeliveryError as error:
+                probed = channel.probe()
+                if failure := failure_of(channel, self.store):
+                    yield Check(failure.subject, "failed", failure.reason, "mend it; the next `notify` tries again")
+                else:
+                    yield Check(f"channel {channel.name}", "ok", probed)
+            except ReconcilerError as error:
                 yield Check(f"channel {channel.name}", "failed", str(error))
 
 

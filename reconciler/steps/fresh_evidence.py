@@ -1,6 +1,6 @@
 """Reads again, just before a change, everything that its finding rests on."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import islice
 
 from msgspec.structs import replace
@@ -16,17 +16,19 @@ from reconciler.model.live import Assignment, Directory, Target
 from reconciler.model.states import StateRecord, StateStatus
 from reconciler.rules.acknowledgements import holding_back
 from reconciler.rules.holdings import Holdings
-from reconciler.rules.proposal import Fresh, Proposal, successor_for
+from reconciler.rules.proposal import Fresh, Proposal, opt_in_for, successor_for
 from reconciler.rules.state_view import StateView
 from reconciler.rules.states import gap_for
-from reconciler.steps.azure_live import AzureLive
+from reconciler.steps.azure_live import AzureLive, unstated_in
 from reconciler.steps.scan import Scanner
 
 _KNOWN_PRINCIPALS = 20
 
 
 def states_bearing_on(finding: Finding, view: StateView) -> tuple[StateRecord, ...]:
-    return tuple(dict.fromkeys(state for root in _roots_of(finding) for state in view.unsettled(root)))
+    """A state is read only once it has changed, so one that cannot be read may claim anything by now."""
+    unreadable = (each for each in view.records if each.status is StateStatus.UNREADABLE)
+    return tuple(dict.fromkeys([*(each for root in _roots_of(finding) for each in view.unsettled(root)), *unreadable]))
 
 
 def state_gaps(view: StateView, bearing: Iterable[StateRecord], *, unattended: bool) -> list[Gap]:
@@ -70,11 +72,18 @@ def _freshened(proposal: Proposal, scanner: Scanner, azure: AzureLive, writer: W
     roots = _roots_of(finding or recorded)
     view = scanner.index.refresh(roots)
     acknowledged = store.acknowledgements.read()
+    proposal = _placed_afresh(proposal, azure)
     cover = _read_cover(azure, finding)
     assignment = azure.reader.assignment(assignment_id)
 
     bearing, now = states_bearing_on(finding or recorded, view), scanner.clock()
-    gaps = [*verdict.coverage.gaps, *state_gaps(view, bearing, unattended=proposal.unattended)]
+    # Whatever clock this run was given, nothing falls due before Azure says so.
+    now = min(now, azure.reader.api.clock.latest or now)
+    gaps = [
+        *verdict.coverage.gaps,
+        *unstated_in(filter(None, (assignment, cover)), recorded.scope),
+        *state_gaps(view, bearing, unattended=proposal.unattended),
+    ]
     if any(view.digest(root) != readings.states.digest(root) for root in roots):
         gaps.append(Gap("the states", "one changed while the evidence was being read", transient=True))
     all_claims = (*view.claims_in(roots), *view.claims_in(roots, copies=True))
@@ -94,8 +103,28 @@ def _freshened(proposal: Proposal, scanner: Scanner, azure: AzureLive, writer: W
             role_can_grant=can_grant,
             callers=callers,
             doubt_of_deletion=doubt_of_deletion,
-            doubt_of_creating=doubt_of_creating,
+            doubt_of_creating=f"{live.read_only}, so a change could not be undone"
+            if live.read_only
+            else doubt_of_creating,
         ),
+    )
+
+
+def _placed_afresh(proposal: Proposal, azure: AzureLive) -> Proposal:
+    """A subscription may have left its management group since the scan."""
+    scope = ids.fold(proposal.finding.scope)
+
+    def is_within(outer_scopes: Sequence[str]) -> bool:
+        if any(ids.contains(ids.fold(outer), scope) for outer in outer_scopes):
+            return True
+        groups = (outer for outer in outer_scopes if ids.is_management_group(ids.fold(outer)))
+        return any(ids.root_of(scope) in map(ids.fold, azure.reader.descendants(group)) for group in groups)
+
+    opt_in = opt_in_for(proposal.action, proposal.settings) if proposal.unattended else None
+    return replace(
+        proposal,
+        is_in_scope=proposal.is_in_scope and (not proposal.scopes or is_within(proposal.scopes)),
+        is_opted_in=proposal.is_opted_in and (opt_in is None or is_within(opt_in.scopes)),
     )
 
 
@@ -139,6 +168,8 @@ def _doubt_of_deletion(azure: AzureLive, directory: Directory, principal: str) -
     if azure.graph is None or directory.problem:
         return f"the directory could not confirm the deletion: {directory.problem}"
     try:
+        if azure.graph.exists(principal):
+            return "a direct read finds its principal in the directory"
         is_recoverable = azure.graph.is_recoverable(principal)
     except ReadError as error:
         return f"the directory's deleted items could not be read ({error})"

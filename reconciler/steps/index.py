@@ -34,11 +34,13 @@ class StateIndex:
         *,
         progress: Progress = silently,
         claims_kept: int | None = None,
+        displaced: Sequence[str] = (),
     ) -> None:
         """`claims_kept` bounds the claims that stay in memory between calls, for a process that lives long."""
         self.sources = sources
         self._store = store
         self._settings = settings
+        self._displaced = tuple(displaced)
         self._progress = progress
         self._claims_kept = claims_kept if store.persistent else None
         # By digest, the most recently used last.
@@ -118,7 +120,9 @@ class StateIndex:
                 records[location] = kept
         marked = states.with_copies_marked(records.values(), self._settings)
         locations = tuple(source.location for source in self.sources)
-        return Catalog(locations, {each.location: each for each in marked}, replace(self._settings, sources=()))
+        return Catalog(
+            locations, {each.location: each for each in marked}, replace(self._settings, sources=()), self._displaced
+        )
 
     def _download(
         self,

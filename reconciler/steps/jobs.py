@@ -1,6 +1,6 @@
 """Works off the queue's jobs. Any of them may come twice, late, or at once on two instances."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
@@ -52,7 +52,7 @@ class Worker:
             failed = (Gap("the scan", reason),)
             self._store.scan(job.scan_id).update(lambda each: each and replace(each, targets=(), gaps=failed))
             self._store.watch.update(lambda all_: {key: replace(each, gaps=failed) for key, each in all_.items()})
-        elif isinstance(job, ScanJob) and not _is_done(job, self._store.ledger(job.target.root).read()):
+        elif isinstance(job, ScanJob) and not _is_done(job, self._store.ledger(job.target.root).read(), self._clock()):
             gaps = (Gap(job.target.scope, reason),)
             record_failure(self._store, Coverage(scope=job.target.scope, observed_at=self._clock(), gaps=gaps))
 
@@ -80,7 +80,7 @@ class Worker:
             ledger: Ledger | None = self._store.ledger(root).read()
         except DocumentError:
             ledger = None
-        if ledger is None or not _is_done(job, ledger):
+        if ledger is None or not _is_done(job, ledger, self._clock()):
             readings = self._scanner.read([job.target], self._scanner.index.stored())
             [(_, ledger)] = self._scanner.judge(readings, look_for_conflicts=job.full)
         if ledger:
@@ -110,11 +110,11 @@ class Worker:
             self._queue.send(replace(job, attempt=job.attempt + 1), _LOOK_AGAIN_AFTER[job.attempt])
 
 
-def _is_done(job: ScanJob, ledger: Ledger) -> bool:
+def _is_done(job: ScanJob, ledger: Ledger, now: datetime) -> bool:
     coverage = watch.coverage_of(job.target, ledger)
     if coverage is None or not coverage.complete or _is_worth_retrying(coverage):
         return False
-    return coverage.observed_at == job.due or is_later(coverage.observed_at, job.due)
+    return coverage.observed_at == job.due or is_later(coverage.observed_at, job.due, now)
 
 
 def _is_worth_retrying(coverage: Coverage) -> bool:

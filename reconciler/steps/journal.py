@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from datetime import datetime
 
-from reconciler.model.changes import Entry, Intent, JournalPage, Stage
+from reconciler.model.changes import Change, Entry, Intent, JournalPage, Stage
 from reconciler.model.coverage import Gap
 from reconciler.model.errors import DocumentError
 from reconciler.rules.history import History
@@ -36,8 +36,21 @@ class Journal:
         return History(self._entries)
 
     def append(self, change: str, stage: Stage, detail: str = "", intent: Intent | None = None) -> None:
-        entry = Entry(change=change, stage=stage, at=self._clock(), detail=detail, intent=intent)
+        self._add(Entry(change=change, stage=stage, at=self._clock(), detail=detail, intent=intent))
+        what = {}
+        if intent:
+            what = {"action": intent.action, "finding": intent.finding_id, "assignment_id": intent.former.id}
+        log_event("change", id=change, stage=stage, detail=detail, **what)
 
+    def resume(self, by: str) -> list[Change]:
+        """Lets changes go on, and gives those that had stopped them."""
+        harms = self.history.harms
+        for harm in harms:
+            detail = f"{harm.detail} Changes were resumed by {by}."
+            self._add(Entry(change=harm.id, stage=harm.stage, at=self._clock(), detail=detail, resumed_by=by))
+        return harms
+
+    def _add(self, entry: Entry) -> None:
         def with_entry(page: JournalPage) -> JournalPage:
             if entry in page.entries or len(page.entries) >= _ENTRIES_PER_PAGE:
                 return page
@@ -46,7 +59,3 @@ class Journal:
         while entry not in self._store.journal_page(self._page).update(with_entry).entries:
             self._page += 1
         self._entries.append(entry)
-        what = {}
-        if intent:
-            what = {"action": intent.action, "finding": intent.finding_id, "assignment_id": intent.former.id}
-        log_event("change", id=change, stage=stage, detail=detail, **what)

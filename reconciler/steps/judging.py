@@ -1,7 +1,8 @@
 """Takes one reading through the rules, and into the ledger."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
@@ -42,6 +43,7 @@ class Judging:
     # What was not read for any target, such as the directory.
     not_read: tuple[Gap, ...]
     removed: tuple[Change, ...]
+    clock: Callable[[], datetime | None] = lambda: None
 
     def record(self, live: Live, look_for_conflicts: bool) -> tuple[Verdict, Ledger | None]:
         """A damaged document makes its root partial, and is left as it is."""
@@ -55,7 +57,9 @@ class Judging:
         verdict, memory = self.verdict(live, before, save=True, look_for_conflicts=look_for_conflicts)
         after = None
         if self.store.persistent:
-            after = document.update(lambda now: ledger_rules.record(now, verdict, memory.let_go), from_last_read=True)
+            after = document.update(
+                lambda now: ledger_rules.record(now, verdict, memory.let_go, self.clock()), from_last_read=True
+            )
             _log_changes(before, after)
         _log_scan(verdict)
         return verdict, after
@@ -75,7 +79,7 @@ class Judging:
 
         def remembered(before: Memory) -> Memory:
             before = memory_rules.with_refused_writes(before, writes)
-            return memory_rules.remember(before, holdings, states, self.settings.wanted_for)
+            return memory_rules.remember(before, holdings, states, self.settings.wanted_for, self.clock())
 
         if self.store.persistent and (after := remembered(memory)) != memory:
             memory = document.update(remembered, from_last_read=True) if save else after
@@ -97,7 +101,12 @@ class Judging:
             directory = replace(directory, absent=deleted - directory.known.keys())
         around = replace(around, directory=directory, not_read=(*around.not_read, *not_read))
         return Evidence(
-            states=states, around=around, in_flux=self.in_flux, removed=self.removed, store=self.store.location
+            states=states,
+            around=around,
+            in_flux=self.in_flux,
+            removed=self.removed,
+            recorded=tuple(each.finding for each in ledger.records.values() if not each.resolved_at),
+            store=self.store.location,
         )
 
     def _holdings(self, live: Live, states: StateEvidence, ledger: Ledger, memory: Memory) -> Holdings:
@@ -119,7 +128,9 @@ class Judging:
 
 def record_failure(store: Store, coverage: Coverage) -> None:
     verdict = Verdict(coverage)
-    store.ledger(ids.root_of(ids.fold(coverage.scope))).update(lambda ledger: ledger_rules.record(ledger, verdict))
+    store.ledger(ids.root_of(ids.fold(coverage.scope))).update(
+        lambda ledger: ledger_rules.record(ledger, verdict, written_at=coverage.observed_at)
+    )
     _log_scan(verdict)
 
 

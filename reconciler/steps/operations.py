@@ -22,6 +22,7 @@ from reconciler.model.live import Assignment
 from reconciler.model.text import span
 from reconciler.steps.journal import Journal
 from reconciler.store.backend import Lease
+from reconciler.transport.pauses import called_off_by
 
 MAY_RECREATE_FOR = timedelta(minutes=15)
 LONGEST_WAIT = timedelta(minutes=10)
@@ -99,7 +100,8 @@ class Operations:
         return Result(Stage.DONE)
 
     def _remove(self, change: str, intent: Intent) -> Result:
-        written = self.writer.delete(intent.former)
+        with called_off_by(self.stop):
+            written = self.writer.delete(intent.former)
         if written.effect is not Effect.DONE:
             return self._not_deleted(intent, written)
         if intent.action is Action.DELETE:

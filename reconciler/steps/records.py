@@ -1,6 +1,6 @@
 """Questions that the store answers without a look at Azure, and a person's edits to it."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from datetime import datetime
 from typing import TypeVar
 
@@ -17,13 +17,15 @@ from reconciler.model.live import Target
 from reconciler.model.report import Report
 from reconciler.model.settings import Settings
 from reconciler.model.states import Catalog, StateRecord, StateStatus
+from reconciler.model.text import counted
 from reconciler.model.times import ID
 from reconciler.rules import summary
 from reconciler.rules.acknowledgements import ids_sharing_assignment, in_force
+from reconciler.rules.fixes import without_removal
 from reconciler.rules.ledger import widest
 from reconciler.rules.scan_status import status_of
 from reconciler.rules.states import matches
-from reconciler.rules.watch import Hierarchy, Standing, coverage_of, targets_of
+from reconciler.rules.watch import Hierarchy, Standing, coverage_of, left_out_of, targets_of
 from reconciler.store.documents import Document
 from reconciler.store.store import Store
 
@@ -36,6 +38,8 @@ class Selection(Struct, frozen=True, kw_only=True):
     min_severity: Severity = Severity.LOW
     scopes: tuple[str, ...] = ()
     states: tuple[str, ...] = ()
+    # Also what `scopes` inherit from above.
+    inherited: bool = False
 
 
 class Records:
@@ -47,9 +51,11 @@ class Records:
         self.ledgers, self.damaged = store.ledgers()
         self.states = list(self._read(store.catalog, Catalog()).states.values())
         self.watch = self._read(store.watch, {})
+        self.left_out = left_out_of(self.watch.values())
+        self.ledgers = [ledger for ledger in self.ledgers if ledger.root not in self.left_out]
         self.acknowledged = in_force(self._read(store.acknowledgements, {}), now)
         self.by_root = {ledger.root: ledger for ledger in self.ledgers}
-        self.by_id = {key: record for ledger in self.ledgers for key, record in ledger.records.items()}
+        self.by_id = {key: _as_shown(each) for ledger in self.ledgers for key, each in ledger.records.items()}
         self.hierarchy = Hierarchy(self.watch)
         self.planned = self._read(store.planned, {})
         self.standing = Standing(self.watch, self.ledgers, settings, now)
@@ -84,6 +90,13 @@ class Records:
         chosen = (each.finding for each in self.by_id.values() if each.status in selection.statuses)
         return [self.by_id[finding.id] for finding in worst_first(chosen) if self._fits(finding, selection)]
 
+    def passed_down(self, selection: Selection) -> list[Record]:
+        """What the selection leaves out only because it lies above its scopes."""
+        if selection.inherited or not selection.scopes:
+            return []
+        wider = self.select(replace(selection, inherited=True))
+        return [each for each in wider if not self.hierarchy.within(each.finding.scope, selection.scopes)]
+
     def report(self, selection: Selection | None = None) -> Report:
         selection = selection or Selection()
         shown = self.select(replace(selection, statuses=(Status.OPEN, Status.PENDING)))
@@ -95,9 +108,11 @@ class Records:
             findings=[record.finding for record in shown],
             states=self.states,
             gaps=self.gaps_for(selection),
+            left_out=self.left_out,
         )
         return replace(
             report,
+            notes=[*filter(None, [inheritance_note(self.passed_down(selection), "inherited=true")]), *report.notes],
             trend=summary.trend(self.ledgers),
             first_seen={record.finding.id: record.first_seen for record in shown},
             acknowledged_until={key: each.until for key, each in self.acknowledged.items()},
@@ -107,9 +122,18 @@ class Records:
         return (
             (not selection.kinds or finding.kind in selection.kinds)
             and finding.severity.at_least(selection.min_severity)
-            and (not selection.scopes or self.hierarchy.within(finding.scope, selection.scopes))
+            and (not selection.scopes or self._is_in_scope(finding, selection))
             and (not selection.states or any(matches(state, selection.states) for state in finding.states))
         )
+
+    def _is_in_scope(self, finding: Finding, selection: Selection) -> bool:
+        if self.hierarchy.within(finding.scope, selection.scopes):
+            return True
+        return selection.inherited and any(self._inherits(Target(each), finding.scope) for each in selection.scopes)
+
+    def _inherits(self, target: Target, scope: str) -> bool:
+        reading = coverage_of(target, self.by_root.get(target.root))
+        return self.hierarchy.within(target.scope, [scope]) or bool(reading and ids.fold(scope) in reading.above)
 
     def _read(self, document: Document[T], empty: T) -> T:
         try:
@@ -117,6 +141,21 @@ class Records:
         except DocumentError as error:
             self.damaged.append(Gap("the store", str(error)))
             return empty
+
+
+def inheritance_note(passed_down: Sequence[Record], way_in: str) -> str | None:
+    if not passed_down:
+        return None
+    worst = passed_down[0].finding
+    return (
+        f"Not listed: {counted(len(passed_down), 'finding')} inherited from above. "
+        f"The worst is {worst.headline} ({worst.severity}, {worst.id}). Add {way_in} to see them."
+    )
+
+
+def _as_shown(record: Record) -> Record:
+    finding = record.finding
+    return record if finding.certain else replace(record, finding=replace(finding, fix=without_removal(finding.fix)))
 
 
 def status_of_scan(store: Store, scan_id: str) -> ScanStatus | None:
@@ -150,7 +189,16 @@ def forget_states(store: Store, names: Collection[str]) -> list[StateRecord]:
         if record.status is not StateStatus.VANISHED:
             raise InputError(f"{record.name} is still there. To leave it out, add it to states.exclude.")
 
-    return _edit_states(store, names, forgotten)
+    records = _edit_states(store, names, forgotten)
+    forget_sources(store, lambda source: any(each.location.startswith(source) for each in records))
+    return records
+
+
+def forget_sources(store: Store, is_meant: Callable[[str], bool]) -> list[str]:
+    """Of those that --state has displaced, and that changes would still read."""
+    meant = list(filter(is_meant, store.catalog.read().displaced))
+    store.catalog.update(lambda each: replace(each, displaced=tuple(s for s in each.displaced if s not in meant)))
+    return meant
 
 
 def forget_scope(store: Store, scope: str) -> None:

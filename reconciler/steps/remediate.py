@@ -50,6 +50,9 @@ class Remediation:
     def run(self, confirmed: frozenset[str] | None = None) -> ChangeReport:
         """`confirmed` keeps it to the keys of the preview that a person agreed to."""
         with self.changer.run() as run:
+            if self.changer.scanner.settings.changes.remove:
+                # The grace period starts now, and a slow clock would shorten it.
+                self.changer.azure.set_clock()
             proposer = self.changer.proposer(run.history)
             removals, planned = self._removals(proposer, record_notices=True)
             self.changer.scanner.store.planned.update(lambda _: planned)
@@ -85,7 +88,7 @@ class Remediation:
         for record in sorted(records.select(Selection(kinds=UNATTENDED_REMOVAL)), key=_age):
             finding = record.finding
             proposal = proposer.propose(record, removal_for(finding.kind), unattended=True)
-            if finding.certain and not gates.holds(proposal, but=gates.PASSING):
+            if record.is_established and not gates.holds(proposal, but=gates.PASSING):
                 plan = planned_for(record, records.planned.get(finding.id), records.now)
                 if record_notices and not has_channels and plan.recorded_due is None:
                     plan = replace(plan, recorded_due=records.now + grace)

@@ -1,6 +1,6 @@
 """The one scan behind every trigger and the command line. It records, and never changes Azure."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from reconciler.model.coverage import Gap
 from reconciler.model.errors import DocumentError
 from reconciler.model.ids import Grant
-from reconciler.model.ledger import Ledger
+from reconciler.model.ledger import Ledger, Watched
 from reconciler.model.live import Live, Target
 from reconciler.model.report import Report
 from reconciler.model.settings import Settings
@@ -46,12 +46,15 @@ class Scanner:
 
     def scan(self, scopes: Sequence[str]) -> Report:
         """Everything that the scopes stand for, in this process."""
-        targets, gaps = self.plan(scopes)
+        watched, gaps = self._watched(scopes)
+        targets, left_out = watch.targets_of(watched, inherited=self.settings.inherited), watch.left_out_of(watched)
         before = self.index.refresh({target.root for target in targets}, save_locks=True)
         readings = self.read(targets, before)
         results = self.judge(readings, look_for_conflicts=self.store.persistent)
         judged = {target.root for target in targets}
         unread = "states have claims or resources there, and it is outside this scan"
+        if not targets and not gaps and readings.states.claimed_roots - left_out:
+            gaps.append(Gap("the exports", "they hold no assignment at all, and the states have claims"))
         report = summary.summarise(
             "scan",
             self.clock(),
@@ -60,7 +63,8 @@ class Scanner:
             findings=[finding for verdict, _ in results for finding in verdict.findings],
             states=readings.states.records,
             gaps=[*gaps, *readings.states.gaps_in(judged)],
-            not_read=[Gap(root, unread) for root in readings.states.claimed_roots - judged],
+            not_read=[Gap(root, unread) for root in readings.states.claimed_roots - judged - left_out],
+            left_out=left_out,
         )
         ledgers = [ledger for _, ledger in results if ledger]
         first_seen = {key: record.first_seen for ledger in ledgers for key, record in ledger.records.items()}
@@ -69,20 +73,29 @@ class Scanner:
         )
 
     def plan(self, scopes: Sequence[str], *, remember: bool = True) -> tuple[list[Target], list[Gap]]:
-        planned = self.source.plan(scopes, self.clock(), inherited=self.settings.inherited and remember)
-        gaps = []
+        watched, gaps = self._watched(scopes, remember)
+        return watch.targets_of(watched, inherited=self.settings.inherited), gaps
+
+    def _watched(self, scopes: Sequence[str], remember: bool = True) -> tuple[list[Watched], list[Gap]]:
+        found = self.source.plan(scopes, self.clock(), inherited=self.settings.inherited and remember)
+
+        def carried_over(before: Mapping[str, Watched]) -> dict[str, Watched]:
+            return {
+                key: watch.without_excluded(
+                    watch.carry_over(before.get(key), now), self.settings.exclude_scopes, scopes
+                )
+                for key, now in found.items()
+            }
+
+        planned, gaps = carried_over({}), []
         if self.source.is_azure and remember:
             try:
-                stored = self.store.watch.update(
-                    lambda before: (
-                        before | {key: watch.carry_over(before.get(key), now) for key, now in planned.items()}
-                    )
-                )
+                stored = self.store.watch.update(lambda before: before | carried_over(before))
                 planned = {key: stored[key] for key in planned}
             except DocumentError as error:
                 gaps.append(Gap("the store", str(error)))
         watched = list(planned.values())
-        return watch.targets_of(watched, inherited=self.settings.inherited), [*gaps, *watch.gaps_of(watched)]
+        return watched, [*gaps, *watch.gaps_of(watched)]
 
     def read(self, targets: Sequence[Target], before: StateView, principal: str = "") -> Readings:
         """Reads Azure between two looks at the states, and reads again where they moved meanwhile."""
@@ -116,7 +129,15 @@ class Scanner:
         removed = tuple(history.removed_as_redundant(self.clock()))
         states, in_flux = readings.states, readings.in_flux
         return Judging(
-            self.settings, self.store, self.source, states, in_flux, directory, (*not_read, *damaged), removed
+            self.settings,
+            self.store,
+            self.source,
+            states,
+            in_flux,
+            directory,
+            (*not_read, *damaged),
+            removed,
+            self.clock,
         )
 
     def _acknowledged_until(self) -> dict[str, datetime]:

@@ -13,6 +13,7 @@ from reconciler.store.store import ClaimsByRoot
 from reconciler.terraform.sources import StateSource
 from reconciler.terraform.state_parser import (
     HEAD_BYTES,
+    BlankStateError,
     NotAStateError,
     UnreadableStateError,
     may_be_state,
@@ -35,11 +36,15 @@ def list_sources(sources: Sequence[StateSource], catalog: Catalog, settings: Sta
     listing = Listing({}, {})
     for source, result in zip(sources, side_by_side(_files_or_error, sources), strict=True):
         if not isinstance(result, ReadError):
-            chosen = (file for file in result if states.is_selected(file.name, settings))
+            chosen = [file for file in result if states.is_selected(file.name, settings)]
+            for file in chosen:
+                if file.size == 0 and not file.lock:
+                    _refuse_if_named(source, file, catalog.states.get(file.location), "it is empty")
             listing.files.update({file.location: (source, file) for file in chosen})
             continue
         whole = StateFile(f"{source.location}*", source.name, "", 0)
-        if result.status == 404 and source.location in catalog.sources and whole.location not in catalog.states:
+        is_known = source.location in (*catalog.sources, *catalog.displaced)
+        if result.status == 404 and is_known and whole.location not in catalog.states:
             continue
         if result.status in (400, 404) and not source.remote:
             raise InputError(f"{source.name}: {result}")
@@ -70,9 +75,17 @@ def read_state(
             raise InputError(f"{file.name} is not a Terraform state: {error}") from None
         return states.after_no_state(before, file, str(error))
     except UnreadableStateError as error:
+        if isinstance(error, BlankStateError):
+            _refuse_if_named(source, file, before, str(error))
         return states.after_failure(before, file, str(error), lasting=True)
     except ReadError as error:
         return states.after_failure(before, file, str(error), lasting=False, transient=error.transient)
+
+
+def _refuse_if_named(source: StateSource, file: StateFile, before: StateRecord | None, problem: str) -> None:
+    """A failed `terraform state pull` leaves such a file, which would make all that it manages look unmanaged."""
+    if file.location == source.location and not source.remote and not (before and before.resources):
+        raise InputError(f"{file.name}: {problem}. Check the command that wrote it.")
 
 
 def by_root(content: StateContent) -> ClaimsByRoot:

@@ -44,7 +44,9 @@ class Undoing:
 
     def preview(self, names: Sequence[str]) -> ChangeReport:
         proposer = self._changer.proposer()
-        plans = [self._plan(change, proposer, run="", who="") for change in self._changes(proposer, names)]
+        plans = [
+            self._plan(change, proposer, proposer.history, run="", who="") for change in self._changes(proposer, names)
+        ]
         return ChangeReport(outcomes=[each if isinstance(each, Outcome) else self._shown(each) for each in plans])
 
     def apply(self, names: Sequence[str], confirmed: frozenset[str] | None = None) -> ChangeReport:
@@ -54,7 +56,7 @@ class Undoing:
             for change in self._changes(proposer, names):
                 if not run.may_go_on():
                     break
-                plan = self._plan(change, proposer, run.id, run.who)
+                plan = self._plan(change, proposer, run.history, run.id, run.who)
                 if isinstance(plan, Outcome):
                     run.report.outcomes.append(plan)
                 elif confirmed is not None and self._shown(plan).key not in confirmed:
@@ -87,7 +89,7 @@ class Undoing:
         what = "tagged" if self._untag else "removed"
         raise InputError(f"The journal has nothing {what} for {name!r}. `rbac-reconciler journal` lists what it has.")
 
-    def _plan(self, change: Change, proposer: Proposer, run: str, who: str) -> Intent | Outcome:
+    def _plan(self, change: Change, proposer: Proposer, history: History, run: str, who: str) -> Intent | Outcome:
         """What to do, or why nothing is done."""
         action = Action.UNTAG if self._untag else Action.RESTORE
         why = f"Undoes the {change.intent.action} of {minute(change.began)}, in run {change.intent.run}."
@@ -99,7 +101,7 @@ class Undoing:
                 return self._held(intent, _SWITCHED_OFF)
             if self._scopes and not proposer.records.hierarchy.within(intent.former.scope, self._scopes):
                 return self._held(intent, _OUT_OF_SCOPE)
-            return self._untagging(intent, change) if self._untag else self._restoring(intent, change, proposer.history)
+            return self._untagging(intent, change) if self._untag else self._restoring(intent, change, history)
         except ReadError as error:
             return self._held(intent, Hold("complete-evidence", f"Azure could not be read: {error}", "try again"))
 
@@ -129,6 +131,8 @@ class Undoing:
         if history.is_undone(change) or not _was_made_by(change, holder):
             way = "Azure allows one assignment per grant, so that one would have to go first"
             return self._held(intent, Hold("fresh-evidence", f"{holder.id} holds the grant", way))
+        if objection := gates.objection_to_harms(history.harms):
+            return self._held(intent, Hold(gates.name_of(gates.no_open_harm), *objection))
         return self._swapping_back(intent, holder)
 
     def _swapping_back(self, intent: Intent, holder: Assignment) -> Intent | Outcome:
@@ -142,7 +146,7 @@ class Undoing:
         return replace(intent, former=holder, successor=former, why=f"{intent.why} {cost}")
 
     def _lease_hold(self, intent: Intent) -> Hold | None:
-        index, root = self._changer.scanner.index, ids.root_of(intent.former.grant.scope)
+        index, root = self._changer.index, ids.root_of(intent.former.grant.scope)
         for state in index.refresh(()).unsettled(root) if index.sources else ():
             if state.lock:
                 return Hold("no-lease", f"{state.name} is locked", "wait for the run to end")

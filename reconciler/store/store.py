@@ -19,6 +19,7 @@ from reconciler.model.restrictions import Restrictions
 from reconciler.model.states import Catalog
 from reconciler.store.backend import Backend, Lease
 from reconciler.store.documents import Document
+from reconciler.store.draft import DraftBackend
 from reconciler.transport.parallel import side_by_side
 
 T = TypeVar("T")
@@ -45,6 +46,10 @@ class Store:
         self.deployments: Document[dict[str, DeploymentLookup]] = Document(
             backend, "lookups/deployments.json", dict[str, DeploymentLookup], {}, disposable=True
         )
+
+    def draft(self) -> "Store":
+        """Reads as this one does, and keeps its writes to itself."""
+        return Store(DraftBackend(self._backend))
 
     def claims(self, digest: str) -> Document[ClaimsByRoot]:
         return Document(self._backend, f"index/claims/{digest}.json", ClaimsByRoot, {}, disposable=True)

@@ -21,4 +21,5 @@ def parse_lock(info: bytes, modified: datetime) -> Lock:
         lock = msgspec.json.decode(info, type=_LockInfo)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         return Lock(modified)
-    return Lock(time_or_none(lock.created) or modified, lock.operation, lock.who, lock.id)
+    # `created` is from the runner's clock, and cannot be later than the write that stored it.
+    return Lock(min(time_or_none(lock.created) or modified, modified), lock.operation, lock.who, lock.id)

@@ -47,6 +47,10 @@ class UnreadableStateError(Exception):
     """The content is, or may be, a state."""
 
 
+class BlankStateError(UnreadableStateError):
+    """What is left where a state was asked for and none came."""
+
+
 class _Resource(Struct, gc=False):
     type: str
     name: str
@@ -101,7 +105,7 @@ class ShownValues(Struct):
 class _Document(Struct):
     version: int | None = None
     serial: int = 0
-    lineage: str = ""
+    lineage: str | None = None
     resources: list[_Resource] | None = None
     modules: list[_V3Module] | None = None
     format_version: str | None = None
@@ -133,6 +137,8 @@ def parse_state(data: bytes, name: str, *, with_footprint: bool = True) -> State
     if not may_be_state(name, data):
         raise NotAStateError("it is not JSON" if not has_json(data[:HEAD_BYTES]) else "it is JSON of another kind")
     data = to_utf8(data)
+    if not data or data.isspace():
+        raise BlankStateError("it is empty")
     try:
         document = decode_one(data, _DOCUMENT)
         objects, resources = _objects(document, name)
@@ -143,7 +149,7 @@ def parse_state(data: bytes, name: str, *, with_footprint: bool = True) -> State
         raise NotAStateError("it is not a Terraform state") from None
     found = set(_SUBSCRIPTION.findall(data)) if with_footprint else ()
     roots = content.roots | {ids.SUBSCRIPTIONS + guid.decode().lower() for guid in found}
-    return StateContent(content.claims, content.deployments, roots, resources, document.lineage, document.serial)
+    return StateContent(content.claims, content.deployments, roots, resources, document.lineage or "", document.serial)
 
 
 def shown_claims(values: ShownValues, state: str) -> list[Claim]:
@@ -164,6 +170,8 @@ def _objects(document: _Document, name: str) -> tuple[Iterator[_Object], int]:
         raise UnreadableStateError("it is encrypted by OpenTofu; give the output of `tofu show -json` instead")
     if len(document.planned_values) or len(document.resource_changes):
         raise NotAStateError("it is a plan")
+    if document.lineage == "" and not document.resources and not document.modules:
+        raise BlankStateError("it is the blank state that `terraform state pull` prints when it finds none")
     if document.version == 4 and document.resources is not None:
         return _v4_objects(document.resources), len(document.resources)
     if document.version == 3:

@@ -24,6 +24,11 @@ class ServiceClock:
         # ARM's own clock dates the assignments.
         return self._offsets.get("arm", self._offsets.get("storage", timedelta()))
 
+    @property
+    def latest(self) -> datetime | None:
+        """The latest that it can be by ARM's clock. None until ARM has said."""
+        return self() + 2 * _TOLERANCE if "arm" in self._offsets else None
+
     def hear_arm(self, reply: Any) -> None:
         """A response hook for the SDKs."""
         self._hear("arm", reply)

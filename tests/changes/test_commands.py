@@ -43,7 +43,7 @@ def test_a_command_copied_from_an_alert_obeys_the_settings_that_it_does_not_name
     bench.estate.run("notify")
     assert gate in cli(*copied).gates
     assert bench.writes() == []
-    bench.configure()
+    bench.configure("enabled = true")
     bench.estate.scan()
     assert (cli(*copied).code, bench.writes()) == (0, ["DELETE"])
 

@@ -49,6 +49,16 @@ def switched_on(bench, beyond):
 
 
 @scene
+def no_open_harm(bench, beyond):
+    """A create fails. Putting the duplicate back works, or fails too."""
+    twin, stray = bench.found(bench.estate.replaced()[1]), bench.found(bench.estate.unmanaged())
+    bench.standin.fail("PUT", "roleAssignments", status=403, times=2 if beyond else 1)
+    bench.remove(twin)
+    bench.standin.requests.clear()
+    return bench.remove(stray)
+
+
+@scene
 def changeable(bench, beyond):
     grant = (GROUP, READER, bench.estate.principal("pat", "User"))
     return bench.remove(bench.found(bench.tenant.make_eligible(*grant) if beyond else bench.tenant.assign(*grant)))
@@ -72,9 +82,12 @@ def as_confirmed(bench, beyond):
 @scene
 def complete_evidence(bench, beyond):
     other = bench.tenant.add_subscription(guid("other"))
-    bench.estate.manage("there", GROUP if beyond else other, READER, PERSON, state="second")
+    bench.estate.manage("there", other, READER, PERSON, state="second")
     finding = bench.found(bench.estate.unmanaged())
-    bench.estate.put("second.tfstate", b'{"version": 4, "resour')
+    if beyond:
+        bench.estate.put("second.tfstate", b'{"version": 4, "resour')
+    else:
+        (bench.estate.folder / "second.tfstate").unlink()
     return bench.remove(finding)
 
 

@@ -20,11 +20,11 @@ def unrestricted(tenant, caller):
 
 
 def permissions(tenant, caller, scope):
+    """Each with the condition of the assignment that gives it, which the permissions API does not show."""
     if unrestricted(tenant, caller):
-        return [EVERYTHING]
+        return [(EVERYTHING, None)]
     return [
-        tenant.roles[held.role].permission
-        | ({"condition": held.condition, "conditionVersion": held.condition_version} if held.condition else {})
+        (tenant.roles[held.role].permission, held.condition)
         for held in tenant.assignments.of_principal(caller)
         if held.role in tenant.roles and tenant.hierarchy.holds(held.scope, scope)
     ]
@@ -37,8 +37,8 @@ def allows(tenant, caller, action, scope, role=None):
     return any(
         matches(action, permission["actions"])
         and not matches(action, permission["notActions"])
-        and condition_holds(permission.get("condition", ""), action, role)
-        for permission in permissions(tenant, caller, scope)
+        and condition_holds(condition or "", action, role)
+        for permission, condition in permissions(tenant, caller, scope)
     )
 
 

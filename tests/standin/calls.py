@@ -57,6 +57,9 @@ class Call:
         if scopes.in_subscription(scope) and not known:
             message = f"The subscription '{scopes.last_segment(container)}' could not be found."
             raise ApiError(404, "SubscriptionNotFound", message)
+        if known and self.tenant.hierarchy.nodes[container].offer.startswith("AAD_") and "/providers/" in self.path:
+            message = "The current subscription type is not permitted to perform operations on any provider namespace."
+            raise ApiError(400, "DisallowedOperation", message)
         # An unknown management group, or one whose prefix is doubled, looks like missing rights.
         doubled = scope.lower().count("/managementgroups/") > 1
         invalid = scopes.in_management_group(scope) and (doubled or not known)

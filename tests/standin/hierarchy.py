@@ -12,6 +12,8 @@ class Node(NamedTuple):
     display_name: str
     parent: str | None
     state: str = "Enabled"
+    tenant: str = TENANT
+    offer: str = "EnterpriseAgreement_2014-09-01"
 
 
 class Hierarchy:
@@ -20,17 +22,21 @@ class Hierarchy:
         self.nodes = {scopes.key(root): Node(root, "Tenant Root Group", None)}
         self._children = defaultdict(dict)
 
-    def add(self, scope, parent, display_name, state="Enabled"):
+    def add(self, scope, parent, display_name, **details):
         """Adding a node again moves it."""
         parent = self.nodes[scopes.key(scopes.management_group_scope(parent or TENANT))].id
         self.remove(scope)
-        node = self.nodes[scopes.key(scope)] = Node(scope, display_name, parent, state)
+        node = self.nodes[scopes.key(scope)] = Node(scope, display_name, parent, **details)
         self._children[scopes.key(parent)][scopes.key(scope)] = node
         return scope
 
     def remove(self, scope):
         if node := self.nodes.pop(scopes.key(scope), None):
             del self._children[scopes.key(node.parent)][scopes.key(scope)]
+
+    def state_of(self, scope):
+        node = self.nodes.get(scopes.container(scope))
+        return node and node.state
 
     def descendants(self, scope):
         for child in self._children[scopes.key(scope)].values():

@@ -83,6 +83,7 @@ class Schedule(Granted):
     end: datetime | None = None
     activated: bool = False
     eligibility_id: str | None = None
+    through_group: bool = False
     assignment_name: str | None = None
 
     @property

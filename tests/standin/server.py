@@ -2,6 +2,7 @@
 
 import inspect
 import threading
+from email.utils import format_datetime
 from http import HTTPStatus
 
 from .calls import ApiError, Call
@@ -39,6 +40,7 @@ class StandIn:
         self.emails = []
         self.email_status = "Succeeded"
         self.crashes = []  # exceptions of routes and callbacks, which the client saw only as a 500
+        self.tamper = lambda call, reply: reply  # may spoil a reply on its way
         self._faults = []
         self._callbacks = {"before": [], "after": []}
         self._chaos = Chaos()
@@ -83,6 +85,9 @@ class StandIn:
                 reply = fault.strike(lambda: serve(route, call, arguments), injected_error)
             else:
                 reply = serve(route, call, arguments)
+            if reply:
+                reply.headers["Date"] = format_datetime(call.tenant.now(), usegmt=True)
+                reply = self.tamper(call, reply)
             self._call_back("after", call)
         except Exception as error:
             self.crashes.append(error)

@@ -45,6 +45,7 @@ class Tenant(Switches):
         self.principal_types = {}
         self.deleted_principals = {}  # id -> its Graph object while it can be restored, else None
         self.resources = {}
+        self.deployment_operations = {}
         self.collections = defaultdict(dict)  # (name, container key) -> key -> row
         self.forbidden = set()  # scopes that answer 403, with the paths below them
         self.locks = {}
@@ -70,9 +71,10 @@ class Tenant(Switches):
         return self.hierarchy.add(scopes.management_group_scope(name), parent, scopes.last_segment(name))
 
     @atomic
-    def add_subscription(self, id, parent=None, *, name=None, state="Enabled"):
+    def add_subscription(self, id, parent=None, *, name=None, **details):
+        """`details` are its `state`, its `tenant` where Lighthouse delegates it, and its `offer`."""
         name = name or f"Subscription {scopes.last_segment(id)[:8]}"
-        return self.hierarchy.add(scopes.subscription_scope(id), parent, name, state)
+        return self.hierarchy.add(scopes.subscription_scope(id), parent, name, **details)
 
     @atomic
     def remove_subscription(self, id):
@@ -84,9 +86,16 @@ class Tenant(Switches):
         body["properties"] = {"provisioningState": "Succeeded"}
         return self.add_resource(id, body | ({"managedBy": managed_by} if managed_by else {}), "resourceGroups")
 
-    def add_deployment(self, id, output_resource_ids):
-        outputs = [{"id": output} for output in output_resource_ids]
-        properties = {"provisioningState": "Succeeded", "outputResources": outputs}
+    def add_deployment(self, id, resource_ids, state="Succeeded"):
+        """Only one that succeeded lists its resources. Its operations name each, and each nested deployment."""
+        properties = {"provisioningState": state}
+        if state == "Succeeded":
+            properties["outputResources"] = [{"id": each} for each in resource_ids]
+        steps = [{"provisioningOperation": "Create", "targetResource": {"id": each}} for each in resource_ids]
+        self.deployment_operations[scopes.key(id)] = [
+            {"id": f"{id}/operations/{number:016}", "properties": step | {"provisioningState": "Succeeded"}}
+            for number, step in enumerate([*steps, {"provisioningOperation": "EvaluateDeploymentOutput"}])
+        ]
         return self.add_resource(id, {"type": "Microsoft.Resources/deployments", "properties": properties})
 
     def add_policy_assignment(self, scope, name, principal, created_on=None):
@@ -136,6 +145,13 @@ class Tenant(Switches):
         entry |= {"id": id.lower(), "displayName": name, "deletedDateTime": None}
         if type == "User":
             entry["userPrincipalName"] = f"{name.lower().replace(' ', '.')}@example.com"
+        elif type == "ServicePrincipal":
+            entry |= {"appId": str(uuid4()), "servicePrincipalType": "Application", "alternativeNames": []}
+            is_identity = (
+                graph_fields.get("servicePrincipalType") == "ManagedIdentity" or "alternativeNames" in graph_fields
+            )
+            entry |= {"servicePrincipalType": "ManagedIdentity"} if is_identity else {}
+            entry["appOwnerOrganizationId"] = None if is_identity else ids.TENANT
         self.principals[id.lower()] = entry | graph_fields
         self.principal_types[id.lower()] = type
         self.deleted_principals.pop(id.lower(), None)
@@ -254,14 +270,22 @@ class Tenant(Switches):
         return self.add_schedule("Eligibility", scope, role, principal, start=start, end=end, condition=condition).id
 
     @atomic
-    def activate(self, scope, role, principal, *, hours=8):
+    def activate(self, scope, role, principal, *, hours=8, through=None):
+        """`through` is the group that holds the eligibility."""
         eligibilities = self.hierarchy.around(self.schedules["Eligibility"], scope, below=False)
-        wanted = scopes.grant(scope, role, principal)[1:]
+        wanted = scopes.grant(scope, role, through or principal)[1:]
         source = next((each.id for each in eligibilities if each.grant[1:] == wanted), None)
         start = self.now()
         window = {"start": start, "end": start + timedelta(hours=hours)}
         schedule = self.add_schedule(
-            "Assignment", scope, role, principal, activated=True, eligibility_id=source, **window
+            "Assignment",
+            scope,
+            role,
+            principal,
+            activated=True,
+            eligibility_id=source,
+            through_group=bool(through),
+            **window,
         )
         return schedule.assignment_id
 

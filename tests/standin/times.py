@@ -11,6 +11,11 @@ def stamp(moment):
     return moment and moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%S.%f0Z")
 
 
+def trimmed_stamp(moment):
+    """PIM drops trailing zeros, so the decimals vary."""
+    return moment and re.sub(r"\.?0*Z", "Z", stamp(moment), count=1)
+
+
 def as_time(value):
     if isinstance(value, str):
         value = datetime.fromisoformat(value)

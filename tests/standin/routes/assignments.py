@@ -2,10 +2,11 @@
 
 import re
 
-from .. import scopes
+from .. import access, scopes
 from ..calls import ApiError
-from ..constants import OWNER, USER_ACCESS_ADMINISTRATOR
+from ..constants import LONG_AGO, OWNER, USER_ACCESS_ADMINISTRATOR
 from ..loopback import Reply, json_reply
+from ..records import Assignment
 from ..times import stamp
 from .table import AUTHORIZATION, NAME, route
 
@@ -27,6 +28,9 @@ def list_assignments(call, scope):
     found = tenant.hierarchy.around(tenant.assignments, scope, below=not call.at_scope, child_containers=children)
     if principal:
         found = [each for each in found if each.principal == principal.lower()]
+    if assigned_to and access.unrestricted(tenant, principal):
+        # Stands for whatever gives an identity its rights while none are enforced.
+        found = [*found, Assignment(principal, "/", OWNER, principal, tenant.type_of(principal), LONG_AGO)]
     return call.page(found, lambda each: each.encoded("assignment", each.row))
 
 
@@ -64,6 +68,8 @@ def write(call, scope, name, sent):
     tenant = call.tenant
     _, role, principal = grant = scopes.grant(scope, sent.get("roleDefinitionId") or "", sent.get("principalId") or "")
     call.require(f"{ACTION}/write", scope, role)
+    if tenant.hierarchy.state_of(scope) in ("Warned", "Disabled"):
+        raise ApiError(409, "ReadOnlyDisabledSubscription", "The subscription is disabled, and so read only.")
     check_unblocked(call, scope, "write", ["ReadOnly"] if tenant.read_only_lock_blocks_put else [])
     if not GUID.fullmatch(name):
         raise ApiError(400, "InvalidRoleAssignmentId", f"The role assignment ID '{name}' is not a valid GUID.")

@@ -32,7 +32,7 @@ def list_permissions(call, scope):
     granted = access.permissions(call.tenant, call.caller, scope)
     if not granted or call.tenant.each_list_needs_its_own_action or access.unrestricted(call.tenant, call.caller):
         call.require("Microsoft.Authorization/permissions/read", scope)
-    return call.page(granted)
+    return call.page([permission for permission, _ in granted])
 
 
 def visible_roles(call, scope):

@@ -4,7 +4,7 @@ from .. import scopes
 from ..calls import ApiError
 from ..loopback import json_reply
 from ..records import Assignment
-from ..times import as_duration, as_time, stamp
+from ..times import as_duration, as_time, stamp, trimmed_stamp
 from .assignments import ACTION, check_principal, check_role
 from .table import AUTHORIZATION, NAME, route
 
@@ -14,7 +14,7 @@ SCHEDULE = f"{AUTHORIZATION}/role(?P<kind>Eligibility|Assignment)Schedule"
 @route("GET", f"{SCHEDULE}(?P<suffix>s|Instances)")
 def list_schedules(call, scope, kind, suffix):
     if call.tenant.each_list_needs_its_own_action:
-        call.require(f"Microsoft.Authorization/role{kind}Schedule{suffix}/read", scope)
+        require(call, f"Microsoft.Authorization/role{kind}Schedule{suffix}/read", scope)
     require_pim(call, "read", scope)
     tenant, kind, instances = call.tenant, kind.title(), suffix.lower() == "instances"
     principal = call.caller if "astarget()" in call.filter.lower() else call.compared("principalId")
@@ -107,8 +107,18 @@ def put_request(call, scope, kind, name):
     return json_reply(row, 201)
 
 
+def require(call, action, scope, role=None):
+    try:
+        call.require(action, scope, role)
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        message = f"The requestor {call.caller} does not have permissions for this request."
+        raise ApiError(400, "InsufficientPermissions", message) from None
+
+
 def require_pim(call, verb, scope, role=None):
-    call.require(f"{ACTION}/{verb}", scope, role)
+    require(call, f"{ACTION}/{verb}", scope, role)
     if not call.tenant.pim_licensed:
         message = "The tenant needs to have Microsoft Entra ID P2 or Microsoft Entra ID Governance license."
         raise ApiError(400, "AadPremiumLicenseRequired", message)
@@ -136,9 +146,9 @@ def schedule_row(tenant, record, instance, inherited):
     kind, scope = schedule.kind, schedule.scope
     properties = schedule.grant_properties() | {
         "status": "Provisioned",
-        "startDateTime": stamp(schedule.start),
-        "endDateTime": stamp(schedule.end),
-        "memberType": "Inherited" if inherited else "Direct",
+        "startDateTime": trimmed_stamp(schedule.start),
+        "endDateTime": trimmed_stamp(schedule.end),
+        "memberType": "Group" if schedule.through_group else "Inherited" if inherited else "Direct",
         "expandedProperties": expanded_properties(tenant, schedule),
     }
     if tenant.pim_prefixes_scope and scopes.in_subscription(scope):
@@ -155,7 +165,8 @@ def schedule_row(tenant, record, instance, inherited):
             properties["originRoleAssignmentId"] = schedule.assignment_id
     collection = f"{kind}Schedule{'Instances' if instance else 's'}"
     return {
-        "properties": properties,
+        # PIM leaves out what is not set.
+        "properties": {name: value for name, value in properties.items() if value is not None},
         "name": schedule.name,
         "id": scopes.authorization_id(scope, f"role{collection}", schedule.name),
         "type": f"Microsoft.Authorization/Role{collection}",

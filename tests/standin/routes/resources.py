@@ -76,6 +76,14 @@ def list_policy_assignments(call, scope):
     return call.page([row for row in rows if listed(row["properties"]["scope"])])
 
 
+@route("GET", r"(?P<scope>.*/providers/Microsoft\.Resources/deployments/[^/]+)/operations")
+def list_deployment_operations(call, scope):
+    call.require("Microsoft.Resources/deployments/operations/read", scope)
+    if scopes.key(scope) not in call.tenant.resources:
+        raise ApiError(404, "DeploymentNotFound", f"'{scopes.last_segment(scope)}' could not be found.")
+    return call.page(call.tenant.deployment_operations[scopes.key(scope)])
+
+
 def get_resource(call):
     """Whatever no other route took: a deployment, a cluster, or a mistake."""
     _, found, tail = call.path.rpartition("/providers/")
@@ -100,9 +108,11 @@ def subscription_row(node):
     return {
         "id": node.id,
         "subscriptionId": scopes.last_segment(node.id),
-        "tenantId": TENANT,
+        "tenantId": node.tenant,
         "displayName": node.display_name,
         "state": node.state,
+        "subscriptionPolicies": {"quotaId": node.offer},
+        "managedByTenants": [] if node.tenant == TENANT else [{"tenantId": TENANT}],
     }
 
 

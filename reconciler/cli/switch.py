@@ -1,0 +1,66 @@
+"""`changes`: whether anything may be changed at all."""
+
+import click
+
+from reconciler.cli import options
+from reconciler.cli.output import finish_listing, say
+from reconciler.model.text import minute
+
+
+@click.group(invoke_without_command=True)
+@options.stored
+@click.pass_context
+def changes(context: click.Context, store: str | None, config: str | None) -> None:
+    """Show what stops all changes, or switch them off, on, or on again after a failure."""
+    if context.invoked_subcommand:
+        return
+    from reconciler.steps.journal import read_journal
+
+    wiring = options.wire(config, store=store)
+    stored = wiring.stored().restrictions.read()
+    history, damaged = read_journal(wiring.store)
+    if not stored.enabled:
+        say(f"The store keeps changes switched off, for {' and '.join(stored.switched_off_by) or 'a settings file'}.")
+    if not wiring.settings.changes.enabled:
+        say("These settings switch changes off.")
+    for harm in history.harms:
+        say(f"Stopped since {minute(harm.began)} by {harm.intent.finding_id}, {harm.intent.headline}: {harm.detail}")
+    if stored.enabled and wiring.settings.changes.enabled and not history.harms and not damaged:
+        say("Changes are on.")
+    finish_listing(damaged)
+
+
+@changes.command()
+@options.stored
+def off(store: str | None, config: str | None) -> None:
+    """Stop every change that uses this store, from now on."""
+    from reconciler.steps.holding_back import switch_off
+
+    switch_off(options.wire_as_group(config, store).stored(), options.user())
+    say("Changes are off.")
+
+
+@changes.command()
+@options.stored
+def on(store: str | None, config: str | None) -> None:
+    """Lift the store's off switch."""
+    from reconciler.steps.holding_back import switch_on
+
+    switch_on(options.wire_as_group(config, store).stored())
+    say("The store no longer keeps changes off. Settings that say `enabled = false` still do.")
+
+
+@changes.command()
+@options.stored
+def resume(store: str | None, config: str | None) -> None:
+    """Go on after a swap or hand-over that may have cost access, without restoring it."""
+    from reconciler.steps import holding_back
+
+    wiring = options.wire_as_group(config, store)
+    harms = holding_back.resume(wiring.stored(), options.user(), wiring.clock)
+    for harm in harms:
+        say(f"Left as it is: {harm.intent.finding_id}, {harm.intent.headline}. {harm.detail}")
+    say("Changes go on." if harms else "No failure had stopped changes.")
+
+
+COMMANDS = [changes]

@@ -1,0 +1,44 @@
+"""Says what has become of a finding that a scan no longer gives."""
+
+from reconciler.model import ids
+from reconciler.model.findings import Finding, Kind
+from reconciler.model.ledger import Ending, Event
+from reconciler.model.live import Holder
+from reconciler.model.settings import CHANGEABLE
+from reconciler.rules.describe import placed
+from reconciler.rules.holdings import Holdings
+from reconciler.rules.ownership import Ownership
+
+
+def ending_of(finding: Finding, holdings: Holdings, ownership: Ownership) -> Ending:
+    holder = _holder_of(finding, holdings)
+    if holder is None:
+        return _without_its_holder(finding, holdings)
+    if claims := holdings.owners.get(holder.id):
+        if finding.kind in CHANGEABLE and finding.kind is not Kind.ORPHANED:
+            return Ending(Event.ADOPTED, f"{placed(claims[0])} holds it now.")
+        return Ending(Event.MENDED, f"It agrees with {placed(claims[0])} again.")
+    owner = ownership.owner_of(holder)
+    if owner and owner.exemption:
+        return Ending(Event.EXEMPTED, f"It is still in place, and exempt: {owner.exemption.reason}")
+    if owner:
+        return Ending(Event.OWNED_ELSEWHERE, f"It is still in place, and belongs to {owner.label}.")
+    return Ending(Event.MENDED, "It is a finding of another kind now.")
+
+
+def _holder_of(finding: Finding, holdings: Holdings) -> Holder | None:
+    if not finding.assignment_id:
+        return None
+    if ids.is_assignment(finding.assignment_id):
+        return holdings.named(ids.last_segment(finding.assignment_id), finding.grant.scope)
+    return holdings.eligible.get(finding.grant) or holdings.scheduled.get(finding.grant)
+
+
+def _without_its_holder(finding: Finding, holdings: Holdings) -> Ending:
+    successor = holdings.by_grant.get(finding.grant) or holdings.eligible.get(finding.grant)
+    claims = holdings.owners.get(successor.id) if successor else None
+    if claims:
+        return Ending(Event.MENDED, f"{placed(claims[0])} holds the grant with its own assignment.")
+    if finding.assignment_id:
+        return Ending(Event.GONE, "It is no longer in Azure.")
+    return Ending(Event.MENDED, "No state claims it any more.")

@@ -1,0 +1,24 @@
+"""What holds every change back, and a person's word that lifts it."""
+
+from collections.abc import Callable
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from reconciler.model.changes import Change
+from reconciler.model.restrictions import Switch, switched
+from reconciler.steps.journal import Journal
+from reconciler.store.store import Store
+
+
+def switch_off(store: Store, by: str) -> None:
+    store.restrictions.update(lambda stored: switched(stored, Switch(by, is_on=False)))
+
+
+def switch_on(store: Store) -> None:
+    store.restrictions.update(lambda stored: replace(stored, enabled=True, switched_off_by=()))
+
+
+def resume(store: Store, by: str, clock: Callable[[], datetime]) -> list[Change]:
+    with store.lease("changes"):
+        return Journal(store, clock).resume(by)
