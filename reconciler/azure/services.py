@@ -55,7 +55,10 @@ def policy_identities(api: Api, root: str) -> dict[str, ServiceIdentity]:
     found = {}
     for policy in api.rows(f"{root}{ids.AUTHORIZATION}policyAssignments", query, _POLICIES):
         # A user-assigned identity is the user's to grant roles to, so only the policy's own counts.
-        if principal := (policy.identity or {}).get("principalId"):
+        identity = policy.identity or {}
+        if identity.get("type") == "SystemAssigned" and not identity.get("principalId"):
+            raise ReadError(f"{policy.id} does not name its identity", status=422)
+        if principal := identity.get("principalId"):
             saved = (policy.properties and policy.properties.metadata) or _Saved()
             times = filter(None, map(time_or_none, (saved.created_on, saved.updated_on)))
             found[str(principal).lower()] = ServiceIdentity(policy.id, tuple(times))

@@ -112,8 +112,9 @@ def claim_from(
 
 
 def deployment_id(resource_type: str, values: Attributes) -> str | None:
+    """None for a resource of another type."""
     is_azapi = resource_type == claims.AZAPI_RESOURCE and _arm_type(values) == "microsoft.resources/deployments"
-    return values.id if is_azapi or resource_type in DEPLOYMENT_TYPES else None
+    return values.id or "" if is_azapi or resource_type in DEPLOYMENT_TYPES else None
 
 
 def _arm_type(values: Attributes) -> str:

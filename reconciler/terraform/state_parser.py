@@ -196,7 +196,9 @@ def _content(objects: Iterator[_Object], state: str) -> StateContent:
     for resource_type, address, values, tainted, deposed in objects:
         if values is None:
             raise JsonError(f"{address} has no attributes")
-        if resource_type != ROLE_ASSIGNMENT and (deployment := deployment_id(resource_type, values)):
+        if resource_type != ROLE_ASSIGNMENT and (deployment := deployment_id(resource_type, values)) is not None:
+            if not deployment:
+                raise JsonError(f"{address} has no id")
             deployments.append(deployment)
         elif claim := claim_from(resource_type, address, state, values, tainted=tainted, deposed=deposed):
             if not claim.grant.scope:

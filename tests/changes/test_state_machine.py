@@ -1,5 +1,6 @@
 """People, Terraform, PIM, faults and crashes in any order, around unattended runs that have every kind opted in."""
 
+import shutil
 from collections import Counter
 from contextlib import contextmanager
 from itertools import count
@@ -12,9 +13,10 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition,
 from reconciler.model.errors import ReconcilerError
 from reconciler.steps.journal import Journal
 from tests.harness import write_event
-from tests.standin import READER, TERRAFORM_IDENTITY
+from tests.standin import READER, SUBSCRIPTION, TERRAFORM_IDENTITY
 from tests.support import GROUP, RESOURCE, Estate, claim, guid
 from tests.support.deployed import Deployed
+from tests.support.states import resource
 
 from .bench import CONDITION, ONE_ASSIGNMENT, Bench
 
@@ -25,9 +27,11 @@ WRITE_FAULTS = [
     {"status": 500},
     {"status": 403},
     {"status": 429, "retry_after": 0},
+    {"status": 429, "retry_after": 61},
     {"status": 504, "after_effect": True},
     {"cut": True, "after_effect": True},
 ]
+HIDDEN_CHANGES = ["unreadable state", "failed deployment", "old copy", "disabled", "off"]
 write_faults = st.sampled_from(WRITE_FAULTS)
 
 
@@ -42,12 +46,15 @@ class World(RuleBasedStateMachine):
         self.standin, self.tenant, self.reached = standin, standin.tenant, reached
         self.estate = Estate(self.tenant, folder)
         self.bench = Bench(self.estate, standin)
+        self.estate.manage("far", self.tenant.add_subscription(guid("far")), READER, TERRAFORM_IDENTITY, state="far")
         self.bench.opt_in('cover_age = "0"', tag=["unmanaged"], top='settle = "0"')
         self.app = Deployed(self.estate, queues, monkeypatch)
         self.wiring = self.estate.wiring()
         # What Terraform holds, whether or not its state says so yet: assignment ids by grant.
         self.claimed = {}
         self.is_locked = self.is_unreadable = False
+        # What PIM, a deployment, or a state that cannot be read, owns.
+        self.hidden = set()
         self.revoked, self.purged = set(), set()
         # The former record of each assignment that a run was about to delete, by id.
         self.targeted = {}
@@ -60,12 +67,15 @@ class World(RuleBasedStateMachine):
 
     # People and PIM
 
-    @initialize(condition=st.sampled_from([None, CONDITION]), crash_step=st.integers(0, 12))
-    def start_with_duplicates(self, condition, crash_step):
+    @initialize(
+        condition=st.sampled_from([None, CONDITION]), crash_step=st.integers(0, 12), how=st.sampled_from(HIDDEN_CHANGES)
+    )
+    def start_with_duplicates(self, condition, crash_step, how):
         """Hypothesis leaves rules out at random, so many examples begin with a crashed swap or a late import."""
         for name in PEOPLE:
             self.estate.principal(name, "User")
             self.apply((GROUP, READER, guid(name)), "at once")
+        self.run_after_a_hidden_change((GROUP, READER, guid("bo")), how)
         if crash_step <= 6:
             self.run_and_crash((GROUP, READER, guid("di")), crash_step)
         elif crash_step <= 9:
@@ -105,10 +115,10 @@ class World(RuleBasedStateMachine):
             self.tenant.delete_principal(principal, soft)
             self.purged.add(principal)
 
-    @rule(grant=grants)
-    def activate_in_pim(self, grant):
+    @rule(grant=grants, through=st.sampled_from([None, guid("team")]))
+    def activate_in_pim(self, grant, through):
         self.portal_revoke(grant)
-        self.tenant.activate(*grant)
+        self.hidden.add(self.tenant.activate(*grant, through=through))
         self.revoked.discard(grant)
 
     # Terraform
@@ -176,6 +186,57 @@ class World(RuleBasedStateMachine):
         self.remediate()
         self.reached["failed writes"] += times - trigger.times
         trigger.times = 0
+
+    @rule(first=grants, second=grants, fault=st.sampled_from(WRITE_FAULTS[:4]))
+    def run_while_every_create_fails(self, first, second, fault):
+        self.portal_remake(first)
+        self.announce(second)
+        trigger, owed = self.standin.fail("PUT", ONE_ASSIGNMENT, times=None, **fault), len(self.owed)
+        self.remediate()
+        self.remediate()
+        trigger.times = 0
+        assert len(self.owed) <= owed + 1, "a second grant was lost to the same failure"
+        self.reached["stops"] += len(self.owed) - owed
+        self.estate.run("changes", "resume")
+
+    @rule(remade=grants, how=st.sampled_from(HIDDEN_CHANGES))
+    def run_after_a_hidden_change(self, remade, how):
+        """Between the notice and the run, something comes to protect the duplicate that is easy to overlook."""
+        self.announce(remade)
+        if (holder := self.holder(remade)) is None:
+            return
+        self.hidden.add(holder)
+        with self.protecting(holder, how):
+            self.remediate()
+        self.hidden.discard(holder)
+        self.reached[how] += 1
+
+    @contextmanager
+    def protecting(self, holder, how):
+        estate, far = self.estate, self.estate.folder / "far.tfstate"
+        held = claim("hidden", self.tenant.get(holder))
+        if how == "old copy":
+            copy = shutil.copy(far, estate.folder.parent / "old.tfstate")
+            estate.run("remediate", "--state", copy)
+        elif how == "failed deployment":
+            deployment = self.tenant.add_deployment(
+                f"{GROUP}/providers/Microsoft.Resources/deployments/d", [holder], "Failed"
+            )
+            held = resource("azurerm_resource_group_template_deployment.hidden", {"id": deployment})
+        elif how == "disabled":
+            self.tenant.add_subscription(SUBSCRIPTION, state="Disabled")
+        elif how == "off":
+            estate.run("changes", "off")
+            self.wiring.share_restrictions()
+        if how not in ("disabled", "off"):
+            estate.hold(held, state="far")
+        if how == "unreadable state":
+            far.write_bytes(far.read_bytes()[:-20])
+        yield
+        estate.resources["far"].pop("hidden", None)
+        estate.save("far")
+        self.tenant.add_subscription(SUBSCRIPTION)
+        estate.run("changes", "on")
 
     @rule(remade=grants, dice=st.integers(0, 99))
     def run_with_random_arm_errors(self, remade, dice):
@@ -257,7 +318,7 @@ class World(RuleBasedStateMachine):
         return lost
 
     def before_write(self, path):
-        if self.is_unattended and path in self.claimed.values() and self.tenant.get(path):
+        if self.is_unattended and path in (*self.claimed.values(), *self.hidden) and self.tenant.get(path):
             self.touched_claims.append(path)
 
     def before_delete(self, path):
@@ -312,4 +373,5 @@ def test_unattended_runs_keep_their_promises_whatever_happens(standin, teams, qu
     run_state_machine_as_test(world, settings=options)
 
     needed = {"delete done", "swap done", "tag done", "crashes", "restores", "losses", "races", "events"}
-    assert needed | {"failed writes", "ARM errors"} <= {name for name, times in reached.items() if times}, reached
+    needed |= {"failed writes", "ARM errors", "stops", *HIDDEN_CHANGES}
+    assert needed <= {name for name, times in reached.items() if times}, reached

@@ -8,7 +8,7 @@ DURATION = re.compile(r"P(?:(?P<days>\d+)D)?(?:T(?:(?P<hours>\d+)H)?(?:(?P<minut
 
 def stamp(moment):
     """Seven decimals, which not every parser accepts."""
-    return moment and moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%S.%f0Z")
+    return moment and moment.astimezone(UTC).isoformat(timespec="microseconds").replace("+00:00", "0Z")
 
 
 def trimmed_stamp(moment):
