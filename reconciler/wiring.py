@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
+from msgspec.structs import replace
+
 from reconciler.azure.exports import Exports
 from reconciler.model import limits, urls
 from reconciler.model.alerts import Channel
@@ -98,10 +100,12 @@ class Wiring:
         except (ValueError, ReadError) as error:
             raise InputError(f"{name}: {error}") from None
         settings = parse_settings(document, name, self.environment, self._flags)
-        origin = self._origin if "enabled" in document.get("changes", ()) else None
+        is_on, self._switches = settings.changes.enabled, []
         if self.environment.get(_SWITCH_VARIABLE, "").strip():
-            origin = _SWITCH_VARIABLE
-        self._switch = Switch(origin, settings.changes.enabled) if origin else None
+            self._switches.append(Switch(_SWITCH_VARIABLE, is_on))
+        in_file = document.get("changes", {}).get("enabled")
+        if in_file is not None and (not self._switches or in_file is is_on):
+            self._switches.append(Switch(self._origin, is_on))
         return settings
 
     @property
@@ -168,9 +172,7 @@ class Wiring:
         if patterns == StateSettings():
             # The last scan's sources come with its patterns.
             patterns = self.store.catalog.read().patterns
-        displaced: list[str] = []
-        if self._flags.get("states.sources") or not self.settings.states.sources:
-            displaced = other_sources(last_catalog(self.store), sources)
+        displaced = other_sources(last_catalog(self.store), sources)
         return StateIndex(
             self.store, sources, patterns, progress=self._progress, claims_kept=self._claims_kept, displaced=displaced
         )
@@ -202,7 +204,7 @@ class Wiring:
         from reconciler.steps.changing import Changer
 
         def with_restrictions(settings: Settings) -> Settings:
-            stored = switched(self.store.restrictions.read(), self._switch)
+            stored = switched(self.store.restrictions.read(), self._switches)
             return restricted(settings, Restrictions(stored.enabled) if self._config else stored)
 
         store, settings = self.stored(), with_restrictions(self.settings)
@@ -226,9 +228,10 @@ class Wiring:
         """Alerts print commands without --config, and those have to obey the off switch and the exemptions too."""
 
         def shared(stored: Restrictions) -> Restrictions:
-            stored = switched(stored, self._switch)
-            is_stated = self._config or restrictions_of(self.settings) != Restrictions(self.settings.changes.enabled)
-            return with_share(stored, self._origin, self.settings) if is_stated else stored
+            stored = switched(stored, self._switches)
+            share = restrictions_of(self.settings)
+            is_stated = self._config or share != Restrictions(share.enabled)
+            return with_share(stored, self._origin, share) if is_stated else stored
 
         try:
             self.store.restrictions.update(shared)
@@ -265,9 +268,13 @@ class Wiring:
 
     def _start_surveying(self) -> Surveying:
         index = self.index
+        catalog = last_catalog(self.store)
+        chosen = (tuple(each.location for each in index.sources), replace(index.patterns, sources=()))
+        # States that are chosen for one look must not change what the store takes for the whole estate.
         if self._flags.get("states.sources"):
-            # States that are named for one look must not change what the store takes for the whole estate.
-            index = StateIndex(Store(NoBackend()), self.state_sources, self.settings.states, progress=self._progress)
+            index = StateIndex(Store(NoBackend()), index.sources, index.patterns, progress=self._progress)
+        elif catalog.sources and chosen != (catalog.sources, catalog.patterns):
+            index = StateIndex(self.store.draft(), index.sources, index.patterns, progress=self._progress)
         return Surveying(self.source, index, self.clock, self.store.location)
 
     @cached_property

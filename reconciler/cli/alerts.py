@@ -30,8 +30,9 @@ def notify(test: bool, store: str | None, config: str | None, output_format: str
     if test:
         deliveries = send_test(wiring.channels, wiring.clock())
     else:
-        deliveries = wiring.notifier.notify()
+        notifier = wiring.notifier
         wiring.share_restrictions()
+        deliveries = notifier.notify()
     lines = [
         one_line(
             f"{each.channel}: {f'failed: {each.problem}' if each.problem else 'sent: ' * each.sent + each.summary}"

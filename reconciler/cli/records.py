@@ -132,7 +132,7 @@ def accept(names: tuple[str, ...], store: str | None, config: str | None) -> Non
 @click.argument("names", nargs=-1, required=True)
 @options.stored
 def forget_state(names: tuple[str, ...], store: str | None, config: str | None) -> None:
-    """Drop a state that is gone for good, and its claims, or a source that --state has displaced."""
+    """Drop a state that is gone for good, and its claims, or a source that is no longer scanned."""
     from reconciler.steps.records import forget_sources, forget_states
 
     stored = options.wire_as_group(config, store).stored()

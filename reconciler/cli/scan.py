@@ -21,9 +21,8 @@ _EXAMPLE = Path(__file__).parent.parent / "example"
 def scan(config: str | None, output_format: str, output: str | None, fail_on: tuple[str, ...], **inputs: Any) -> None:
     """Compare live role assignments with Terraform state. It changes nothing in Azure."""
     wiring = options.wire(config, **inputs)
-    report = wiring.scanner.scan(wiring.settings.scopes)
     wiring.share_restrictions()
-    finish(report, output_format, output, fail_on)
+    finish(wiring.scanner.scan(wiring.settings.scopes), output_format, output, fail_on)
 
 
 @click.command()

@@ -4,7 +4,8 @@ import click
 
 from reconciler.cli import options
 from reconciler.cli.output import finish_listing, say
-from reconciler.model.text import minute
+from reconciler.model.restrictions import EARLIER_RELEASE, shares_of
+from reconciler.model.text import counted, minute
 
 
 @click.group(invoke_without_command=True)
@@ -20,13 +21,17 @@ def changes(context: click.Context, store: str | None, config: str | None) -> No
     stored = wiring.stored().restrictions.read()
     history, damaged = read_journal(wiring.store)
     if not stored.enabled:
-        say(f"The store keeps changes switched off, for {' and '.join(stored.switched_off_by) or 'a settings file'}.")
+        say(f"The store keeps changes switched off, for {' and '.join(stored.switched_off_by) or EARLIER_RELEASE}.")
     if not wiring.settings.changes.enabled:
         say("These settings switch changes off.")
     for harm in history.harms:
         say(f"Stopped since {minute(harm.began)} by {harm.intent.finding_id}, {harm.intent.headline}: {harm.detail}")
     if stored.enabled and wiring.settings.changes.enabled and not history.harms and not damaged:
         say("Changes are on.")
+    for origin, share in shares_of(stored).items():
+        principals = counted(len(share.own_principals) + len(share.protected_principals), "principal")
+        exemptions = counted(len(share.exemptions), "exemption")
+        say(f"Commands without --config obey {exemptions} and spare {principals}, from: {origin}")
     finish_listing(damaged)
 
 
@@ -61,6 +66,17 @@ def resume(store: str | None, config: str | None) -> None:
     for harm in harms:
         say(f"Left as it is: {harm.intent.finding_id}, {harm.intent.headline}. {harm.detail}")
     say("Changes go on." if harms else "No failure had stopped changes.")
+
+
+@changes.command()
+@click.argument("origin")
+@options.stored
+def forget(origin: str, store: str | None, config: str | None) -> None:
+    """Drop the store's copy of a settings file that is no longer in use."""
+    from reconciler.steps.holding_back import forget_settings
+
+    forget_settings(options.wire_as_group(config, store).stored(), origin)
+    say(f"Forgot the settings of {origin}.")
 
 
 COMMANDS = [changes]

@@ -81,6 +81,8 @@ class Told(Struct, frozen=True, array_like=True):
     grant: str = ""
     condition: str = ""
     has_ended: bool = False
+    # It has been acknowledged since, and is told again if it outlasts that.
+    is_silenced: bool = False
 
 
 class Delivered(Struct, frozen=True):

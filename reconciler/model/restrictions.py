@@ -1,5 +1,6 @@
 """The settings that hold changes back. The store keeps a copy, for commands that are given no settings file."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -7,6 +8,8 @@ from msgspec.structs import replace
 
 from reconciler.model.settings import Exemption, ObjectId, Settings
 
+# Stands for the origin of what was stored before origins were.
+EARLIER_RELEASE = "an earlier release"
 _ORIGINS_KEPT = 20
 
 
@@ -49,21 +52,26 @@ def restricted(settings: Settings, by: Restrictions) -> Settings:
     )
 
 
-def switched(stored: Restrictions, switch: Switch | None) -> Restrictions:
+def switched(stored: Restrictions, switches: Sequence[Switch]) -> Restrictions:
     """Only whatever switched changes off can switch them on again, and only by saying so."""
-    if switch is None:
-        return stored
-    if switch.is_on:
-        others = tuple(each for each in stored.switched_off_by if each != switch.origin)
-        return replace(stored, enabled=not others, switched_off_by=others)
-    return replace(stored, enabled=False, switched_off_by=tuple(sorted({*stored.switched_off_by, switch.origin})))
+    holding = set(stored.switched_off_by) or (set() if stored.enabled else {EARLIER_RELEASE})
+    holding -= {each.origin for each in switches if each.is_on}
+    holding |= {each.origin for each in switches if not each.is_on}
+    return replace(stored, enabled=not holding, switched_off_by=tuple(sorted(holding)))
 
 
-def with_share(stored: Restrictions, origin: str, settings: Settings) -> Restrictions:
-    share, shares = replace(restrictions_of(settings), enabled=True), dict(stored.by_origin)
-    if shares.get(origin) == share:
+def shares_of(stored: Restrictions) -> dict[str, Restrictions]:
+    whole = Restrictions(True, stored.exemptions, stored.own_principals, stored.protected_principals)
+    return dict(stored.by_origin) or ({} if whole == Restrictions() else {EARLIER_RELEASE: whole})
+
+
+def with_share(stored: Restrictions, origin: str, share: Restrictions) -> Restrictions:
+    share, shares = replace(share, enabled=True), shares_of(stored)
+    if shares.get(origin, Restrictions()) == share:
         return stored
     shares.pop(origin, None)
+    if shares.get(EARLIER_RELEASE) == share:
+        del shares[EARLIER_RELEASE]
     kept = [*shares.items(), *([] if share == Restrictions() else [(origin, share)])][-_ORIGINS_KEPT:]
     return replace(
         stored,

@@ -90,5 +90,5 @@ class Catalog(Struct, frozen=True):
     states: dict[str, StateRecord] = {}
     # Without its sources, whose URLs may hold a signature.
     patterns: StateSettings = StateSettings()
-    # Sources of earlier scans, which --state has displaced. They are still read before a change.
+    # Sources of earlier scans, which a later one has displaced. They are still read before a change.
     displaced: tuple[str, ...] = ()

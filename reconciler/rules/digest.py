@@ -96,7 +96,8 @@ class Telling:
             checked_at=self.attempted().checked_at,
             findings=still,
             trouble=(before.trouble | shown) & {each.keys[0] for each in self._trouble},
-            changes=before.changes | (shown & {key for each in digest.changes for key in each.keys}),
+            changes=frozenset(filter(self._still_holds, before.changes))
+            | (shown & {key for each in digest.changes for key in each.keys}),
             planned={key: due for key, due in before.planned.items() if key in plans or news.is_partial}
             | {each.keys[0]: self._due for each in digest.planned if each.keys[0] in shown},
         )
@@ -116,14 +117,17 @@ class Telling:
         new, worse, backlog, reminders = [], [], [], []
         for key, record in news.records.items():
             finding, told = record.finding, self._before.findings.get(key)
-            if record.status is not Status.OPEN or not self._is_wanted(record):
+            if record.status is not Status.OPEN or not record.is_established or not self._is_wanted(record):
                 continue
-            if told and told.opened_at == record.opened_at:
-                if how := how_it_got_worse(told, record):
-                    worse.append(finding)
-                    self._remarks[key] = how
-                elif remind_after and news.now - told.at >= remind_after:
-                    reminders.append(finding)
+            told = told if told and told.opened_at == record.opened_at else None
+            # It was acknowledged as it was, not as it has become.
+            if told and (how := how_it_got_worse(told, record)):
+                worse.append(finding)
+                self._remarks[key] = how
+            elif key in news.acknowledged:
+                continue
+            elif told and not told.is_silenced:
+                reminders += [finding] if remind_after and news.now - told.at >= remind_after else []
             elif not record.backlog and (record.opened_at or news.now) > self._since - _RECENT:
                 new.append(finding)
             elif not news.is_scanning:
@@ -151,7 +155,10 @@ class Telling:
         is_seen_to = record.ending is None or record.ending.event not in (Event.GONE, Event.MENDED)
         if is_seen_to or record.backlog or self._removal_of(record) or self._knows_the_end(record):
             return False
-        return self._is_wanted(record) and (record.resolved_at or self._news.now) >= self._ends_since
+        is_worth_telling = record.is_established or bool(record.finding.role_can_grant)
+        return (
+            is_worth_telling and self._is_wanted(record) and (record.resolved_at or self._news.now) >= self._ends_since
+        )
 
     def _knows_the_end(self, record: Record) -> bool:
         told = self._before.findings.get(record.finding.id)
@@ -168,12 +175,8 @@ class Telling:
 
     def _is_wanted(self, record: Record) -> bool:
         finding = record.finding
-        return (
-            record.is_established
-            and finding.id not in self._news.acknowledged
-            and finding.severity.at_least(self._audience.route.min_severity)
-            and self._is_routed(finding.kind, finding.scope, finding.states)
-        )
+        is_severe = finding.severity.at_least(self._audience.route.min_severity)
+        return is_severe and self._is_routed(finding.kind, finding.scope, finding.states)
 
     def _brought_up_to_date(self, key: str, told: Told) -> Told | None:
         record = self._news.records.get(key)
@@ -181,10 +184,10 @@ class Telling:
             return told if self._news.is_partial else None
         if told.has_ended:
             return told
-        # An acknowledged one is forgotten, so that it is told again if it outlasts the acknowledgement.
-        if key in self._news.acknowledged:
-            return None
-        return as_told(record, told.at, told) if record.opened_at == told.opened_at else told
+        is_silenced = told.is_silenced or key in self._news.acknowledged
+        if record.opened_at == told.opened_at and record.finding.certain:
+            told = as_told(record, told.at, told)
+        return replace(told, is_silenced=is_silenced)
 
     def _all_trouble(self, settings: Settings) -> list[Notice]:
         if not self._audience.route.trouble:
@@ -209,6 +212,12 @@ class Telling:
             if self._hears_of(change)
         )
         return [*(each for each in lost if each.keys[0] not in told), *change_notices.of_changes(fresh, news.store)]
+
+    def _still_holds(self, key: str) -> bool:
+        """A lost cover is forgotten once it is back."""
+        change, _, what = key.partition(" ")
+        is_lost = self._news.is_partial or any(each.id == change for each in self._news.uncovered)
+        return is_lost or not what.startswith("uncovered")
 
     def _planned(self) -> list[Notice]:
         news = self._news

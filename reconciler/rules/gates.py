@@ -10,7 +10,7 @@ from reconciler.model import ids, tags
 from reconciler.model.changes import Action, Change, Hold, Stage
 from reconciler.model.claims import same_condition
 from reconciler.model.findings import Kind
-from reconciler.model.ledger import Status
+from reconciler.model.ledger import Event, Status
 from reconciler.model.settings import CHANGEABLE
 from reconciler.model.states import StateStatus
 from reconciler.model.text import counted, minute, span
@@ -30,7 +30,11 @@ SWITCHED_OFF = (
     "changes are switched off",
     "set changes.enabled to true; if the store keeps them off, run `rbac-reconciler changes on`",
 )
-_MEND_STATE = "mend or restore the state, or leave it out with states.exclude; then scan again"
+_MEND_STATE = (
+    "mend the state, leave it out with states.exclude, or drop a former source with `rbac-reconciler states forget`; "
+    "then scan again"
+)
+_FIND_EXEMPTION = "take the exemption out; `rbac-reconciler changes` lists the settings files that the store obeys"
 _BY_HAND = "remove it yourself with `rbac-reconciler remove ID`"
 _SCAN_AGAIN = "scan again, and look at what it is now"
 
@@ -104,6 +108,9 @@ def fresh_evidence(p: Proposal) -> Objection:
     now, direct = p.fresh.finding, p.fresh.assignment
     if direct is None:
         return "the assignment is gone already", "nothing is left to do"
+    if now is None and (ending := p.fresh.ending):
+        is_exempt = ending.event is Event.EXEMPTED
+        return f"it is no finding any more. {ending.detail}", _FIND_EXEMPTION if is_exempt else _SCAN_AGAIN
     if now is None or now.id != p.record.finding.id:
         return f"it is now {now.kind if now else 'no finding at all'}", _SCAN_AGAIN
     if now.pending:

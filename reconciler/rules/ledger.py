@@ -118,14 +118,14 @@ def _doubted(before: Record) -> Record:
 
 
 def _not_seen(before: Record, successor: Finding | None, ending: Ending | None, now: datetime) -> Record | None:
-    if before.resolved_at:
+    # Minutes of the power to grant roles are enough to keep it, so that is told even if it never settled.
+    is_powerful = before.finding.role_can_grant and before.finding.kind in CHANGEABLE
+    if before.status is Status.PENDING and is_powerful and not successor and ending and ending.event is Event.GONE:
+        before = replace(before, opened_at=before.last_seen, backlog=False)
+    elif before.resolved_at:
         return replace(before, status=Status.RESOLVED) if now - before.resolved_at < RESOLVED_KEPT else None
-    if before.status is Status.PENDING:
-        # Minutes of the power to grant roles are enough to keep it, so that is told even if it never settled.
-        came_and_went = before.finding.role_can_grant and before.finding.kind in CHANGEABLE and not successor
-        if not (came_and_went and ending and ending.event is Event.GONE):
-            return None
-        before = replace(before, opened_at=before.first_seen)
+    elif before.status is Status.PENDING:
+        return None
     elif successor and successor.pending:
         return before
     superseded_by = successor.id if successor else None
@@ -140,7 +140,7 @@ def _with_coverage(
     known: dict[str, Coverage], target: Target, coverage: Coverage, newer: list[Target]
 ) -> dict[str, Coverage]:
     kept = {key: each for key, each in known.items() if not target.judges(key) or Target(key) in newer}
-    if not coverage.complete:
+    if not coverage.complete and not coverage.assignments:
         # A lost cover is not back just because it could not be looked for.
         lost = (change for key, each in known.items() if key not in kept for change in each.uncovered)
         coverage = replace(coverage, uncovered=tuple(dict.fromkeys((*coverage.uncovered, *lost))))

@@ -69,7 +69,8 @@ class Ownership:
         unread = {
             "its principal's type": assignment.principal_type is None,
             "the resource groups and policies": self._around.services_are_unknown,
-            "the directory": bool(directory.problem) and principal not in directory.absent,
+            "the directory (which needs `graph` on, and Directory.Read.All)": bool(directory.problem)
+            and principal not in directory.absent,
             "its principal's details": directory.known.get(principal, _NOBODY).is_sketchy,
             "its creator's details": creator.is_sketchy and not creator.resource and not is_trusted,
             "its role's name": _name_of(role, assignment) is None,

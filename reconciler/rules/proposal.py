@@ -10,7 +10,7 @@ from reconciler.model.changes import Action, Change, Intent, Planned, key_for
 from reconciler.model.claims import Claim
 from reconciler.model.coverage import Gap
 from reconciler.model.findings import Finding, Kind
-from reconciler.model.ledger import Acknowledgement, Record
+from reconciler.model.ledger import Acknowledgement, Ending, Record
 from reconciler.model.live import Assignment
 from reconciler.model.settings import OptIn, Settings
 from reconciler.model.states import StateRecord
@@ -24,6 +24,8 @@ class Fresh(Struct, frozen=True, kw_only=True):
     assignment: Assignment | None
     # What the rules make of the assignment now.
     finding: Finding | None = None
+    # What has become of it, where that is no finding.
+    ending: Ending | None = None
     cover_holds: bool = False
     # For a swap: the assignment that the state holds.
     successor: Assignment | None = None

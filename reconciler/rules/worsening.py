@@ -18,6 +18,8 @@ def as_told(record: Record, at: datetime, earlier: Told | None = None) -> Told:
 
 
 def how_it_got_worse(told: Told, record: Record) -> str | None:
+    if not record.finding.certain:
+        return None
     if told.severity is None:
         # An earlier release told it, and noted only when.
         return "It has changed since it was told." if record.changed_at and record.changed_at > told.at else None

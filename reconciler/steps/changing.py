@@ -58,6 +58,8 @@ class Proposer:
         gaps = [*(latest.gaps if latest else ()), *state_gaps(self._states, bearing, unattended=unattended)]
         opt_in = opt_in_for(action, self._settings)
         is_opted_in = bool(opt_in and finding.kind in opt_in.kinds and hierarchy.within(finding.scope, opt_in.scopes))
+        is_named = finding.root in (ids.root_of(ids.fold(scope)) for scope in self._settings.scopes)
+        is_opted_in &= is_named or not hierarchy.within(finding.scope, self._settings.exclude_scopes)
         return Proposal(
             record=record,
             action=action,

@@ -96,6 +96,7 @@ def _freshened(proposal: Proposal, scanner: Scanner, azure: AzureLive, writer: W
         fresh=Fresh(
             assignment=assignment,
             finding=finding,
+            ending=verdict.endings.get(recorded.id),
             cover_holds=bool(cover and assignment and Holdings(live, ()).gives_access_of(cover, assignment)),
             successor=_successor(finding, assignment, claims) if proposal.action is Action.SWAP else None,
             claim=next((each for each in all_claims if each.name == name), None),

@@ -39,7 +39,7 @@ class StateIndex:
         """`claims_kept` bounds the claims that stay in memory between calls, for a process that lives long."""
         self.sources = sources
         self._store = store
-        self._settings = settings
+        self.patterns = settings
         self._displaced = tuple(displaced)
         self._progress = progress
         self._claims_kept = claims_kept if store.persistent else None
@@ -61,7 +61,7 @@ class StateIndex:
         """
         with self._refreshing:
             catalog = self._catalog()
-            listing = list_sources(self.sources, catalog, self._settings)
+            listing = list_sources(self.sources, catalog, self.patterns)
             if not self._changed(catalog, listing):
                 current = self._with(catalog, listing, {})
                 claims, lacking = self._load(current.states.values(), roots)
@@ -86,7 +86,7 @@ class StateIndex:
         catalog = self._catalog()
         if catalog != listed_against:
             # Another owner has been at work while we waited, and our listing may be older than theirs.
-            listing = list_sources(self.sources, catalog, self._settings)
+            listing = list_sources(self.sources, catalog, self.patterns)
         changed = self._changed(catalog, listing)
         unchanged = [record for location, record in catalog.states.items() if location not in changed]
         claims, lacking = self._load(unchanged, roots)
@@ -116,12 +116,12 @@ class StateIndex:
             records[location] = record if record.lock == file.lock else replace(record, lock=file.lock)
         present = [record for record in records.values() if record.status is StateStatus.READ]
         for location, before in catalog.states.items():
-            if location not in records and (kept := states.after_vanishing(before, present, self._settings)):
+            if location not in records and (kept := states.after_vanishing(before, present, self.patterns)):
                 records[location] = kept
-        marked = states.with_copies_marked(records.values(), self._settings)
+        marked = states.with_copies_marked(records.values(), self.patterns)
         locations = tuple(source.location for source in self.sources)
         return Catalog(
-            locations, {each.location: each for each in marked}, replace(self._settings, sources=()), self._displaced
+            locations, {each.location: each for each in marked}, replace(self.patterns, sources=()), self._displaced
         )
 
     def _download(

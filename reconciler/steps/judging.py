@@ -105,7 +105,7 @@ class Judging:
             around=around,
             in_flux=self.in_flux,
             removed=self.removed,
-            recorded=tuple(each.finding for each in ledger.records.values() if not each.resolved_at),
+            recorded=tuple(each.finding for each in ledger.records.values() if each.status is not Status.RESOLVED),
             store=self.store.location,
         )
 

@@ -30,7 +30,7 @@ _PROVIDER_NOT_OFFERED = "DisallowedProvider"
 
 class CachedLookups:
     def __init__(self, reader: Reader, store: Store, cache: Store | None = None) -> None:
-        """`cache` keeps roles and services in the place of the store, for a run that has to read them afresh."""
+        """`cache` takes the store's place, for a run that has to read everything afresh."""
         self._reader = reader
         self._store = store
         self._cache = cache or store
@@ -148,13 +148,19 @@ class CachedLookups:
         live = holdings.live
         with self._reading_deployments:
             known = self._store.deployments.read()
-            stale = [key for key, state in states.deployments.items() if _is_stale(known.get(key), state, live.read_at)]
+            cached = known if self._cache is self._store else self._cache.deployments.read()
+            stale = [
+                key for key, state in states.deployments.items() if _is_stale(cached.get(key), state, live.read_at)
+            ]
             results = side_by_side(lambda key: self._read_deployment(key, states.deployments[key], known, live), stale)
             fresh = dict(zip(stale, results, strict=True))
             if fresh:
                 known = known | self._store.deployments.update(
                     lambda before: {key: each for key, each in (before | fresh).items() if key in states.deployments}
                 )
+            if fresh and self._cache is not self._store:
+                self._cache.deployments.update(lambda before: before | fresh)
+            known = known | cached | fresh
         doubtful = []
         for key, state in states.deployments.items():
             lookup, root = known[key], ids.root_of(ids.fold(key))

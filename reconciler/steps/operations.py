@@ -124,7 +124,9 @@ class Operations:
             return Result(Stage.ATTENTION, f"The delete may or may not have happened ({written.problem}). {IF_NEEDED}")
         if is_still_there:
             failed = f"The delete failed ({written.problem}), and it was still there afterwards."
-            return Result(Stage.ABANDONED, f"{failed} If it goes after all, it can be restored.")
+            # Should it still land, nothing would create the grant again.
+            stage = Stage.ABANDONED if is_plain else Stage.ATTENTION
+            return Result(stage, f"{failed} If it goes after all, it can be restored.")
         lost = f"The delete's answer was lost ({written.problem}), and it is gone."
         return Result(Stage.DONE, lost) if is_plain else Result(Stage.ATTENTION, f"{lost} {IF_NEEDED}")
 

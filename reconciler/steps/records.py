@@ -190,12 +190,12 @@ def forget_states(store: Store, names: Collection[str]) -> list[StateRecord]:
             raise InputError(f"{record.name} is still there. To leave it out, add it to states.exclude.")
 
     records = _edit_states(store, names, forgotten)
-    forget_sources(store, lambda source: any(each.location.startswith(source) for each in records))
+    forget_sources(store, lambda source: any(each.location == source for each in records))
     return records
 
 
 def forget_sources(store: Store, is_meant: Callable[[str], bool]) -> list[str]:
-    """Of those that --state has displaced, and that changes would still read."""
+    """Of those that a later scan has displaced, and that changes would still read."""
     meant = list(filter(is_meant, store.catalog.read().displaced))
     store.catalog.update(lambda each: replace(each, displaced=tuple(s for s in each.displaced if s not in meant)))
     return meant

@@ -63,6 +63,8 @@ def read_state(
 ) -> StateContent | StateRecord:
     """The content, or the record that says why there is none."""
     try:
+        if file.size == 0 and not (source.remote or file.lock) and may_be_state(file.name, b""):
+            raise BlankStateError("it is empty, as a failed `terraform state pull` leaves it")
         if file.size == 0:
             return states.after_no_state(before, file, "it is empty")
         if file.size > _WORTH_A_LOOK and not may_be_state(file.name, source.read(file, HEAD_BYTES)):

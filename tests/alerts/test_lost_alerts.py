@@ -138,3 +138,29 @@ def test_the_other_channels_hear_of_one_that_keeps_failing(estate, standin, team
         news(estate, teams)
         estate.ahead += timedelta(minutes=31)
     assert [each["Subject"].partition(": ")[2] for each in mailbox[1:]] == ["Alerts are not getting through"]
+
+
+def test_an_owner_that_comes_and_goes_is_told_although_it_was_never_certain(quiet, tenant, teams):
+    quiet.put("app.tfstate", b"{")
+    owner = quiet.unmanaged("intruder", OWNER)
+    news(quiet, teams)
+    tenant.revoke(owner)
+    quiet.save()
+    assert "came and went" in news(quiet, teams)
+
+
+def test_an_owner_that_comes_and_goes_twice_under_one_name_is_told_twice(quiet, tenant, teams):
+    for _ in range(2):
+        owner = tenant.assign(GROUP, OWNER, quiet.principal("script"), name=guid("fixed"), created_on=quiet.now())
+        scan(quiet)
+        tenant.revoke(owner)
+        assert "came and went" in news(quiet, teams)
+
+
+def test_an_acknowledgement_does_not_silence_a_finding_that_gets_worse(quiet, tenant, teams):
+    stray = quiet.unmanaged(role=OWNER, condition=CONDITION)
+    news(quiet, teams)
+    quiet.run("ack", quiet.records()[0]["id"], "--until", "9d", "--reason", "narrow enough")
+    assert news(quiet, teams) == ""
+    tenant.edit(stray, condition=None)
+    assert ("condition was removed" in news(quiet, teams), news(quiet, teams)) == (True, "")

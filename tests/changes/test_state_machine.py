@@ -76,6 +76,8 @@ class World(RuleBasedStateMachine):
             self.estate.principal(name, "User")
             self.apply((GROUP, READER, guid(name)), "at once")
         self.run_after_a_hidden_change((GROUP, READER, guid("bo")), how)
+        if crash_step % 3 == 0:
+            self.run_while_every_create_fails(GRANTS[0], GRANTS[4], WRITE_FAULTS[crash_step % 2])
         if crash_step <= 6:
             self.run_and_crash((GROUP, READER, guid("di")), crash_step)
         elif crash_step <= 9:

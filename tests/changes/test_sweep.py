@@ -86,7 +86,7 @@ def a_state_claims_it(bench, target):
     bench.estate.hold(claim("imported", bench.tenant.get(target)), state="far")
 
 
-@reason(believed="far-old.tfstate: empty")
+@reason()
 def an_older_copy_claims_it(bench, target):
     bench.estate.hold(claim("imported", bench.tenant.get(target)), state="far")
     shutil.copy(bench.estate.folder / "far.tfstate", bench.estate.folder / "far-old.tfstate")

@@ -284,3 +284,64 @@ def test_a_slow_clock_does_not_shorten_the_grace_period(bench):
     assert (gates_of(bench.remediate()), bench.writes()) == ({"notice-and-grace"}, [])
     bench.estate.ahead += timedelta(days=7, minutes=1)
     assert stages_of(bench.remediate()) == ["done"]
+
+
+def test_a_look_with_other_settings_does_not_narrow_the_stores_states(bench, tmp_path):
+    bench.estate.manage("there", GROUP, CONTRIBUTOR, PERSON, state="other")
+    stray = bench.estate.unmanaged()
+    finding = bench.found(stray)
+    bench.configure(states='include = ["app.tfstate"]')
+    (tmp_path / "plan.json").write_text('{"format_version": "1.2", "planned_values": {}, "resource_changes": []}')
+    assert bench.estate.run("check", tmp_path / "plan.json").code == 0
+    bench.estate.hold(claim("imported", bench.tenant.get(stray)), state="other")
+    assert (by_store(bench, "remove", finding, "--yes").code, bench.writes()) == (3, [])
+
+
+def test_settings_that_name_a_copy_do_not_hide_the_state_itself(bench, old_copy):
+    stray = bench.estate.unmanaged()
+    finding, bench.estate.source = bench.found(stray), str(old_copy)
+    bench.configure()
+    bench.scan()
+    bench.estate.hold(claim("imported", bench.tenant.get(stray)))
+    assert (bench.estate.run("remove", finding, "--yes").code, bench.writes()) == (3, [])
+
+
+def test_a_deployment_that_ran_again_since_the_scan_is_read_again(bench):
+    bench.estate.hold(resource("azurerm_resource_group_template_deployment.d", {"id": DEPLOYMENT}))
+    bench.tenant.add_deployment(DEPLOYMENT, [])
+    made = bench.estate.unmanaged()
+    finding = bench.found(made)
+    bench.tenant.add_deployment(DEPLOYMENT, [made], "Running")
+    assert (bench.estate.run("remove", finding, "--yes").code, bench.writes()) == (3, [])
+
+
+def test_a_delete_that_may_still_land_stops_the_swaps(bench, eight_twins):
+    bench.standin.fail("DELETE", ONE_ASSIGNMENT, status=504, times=None)
+    assert (stages_of(bench.remediate()), bench.writes()) == (["attention"], ["DELETE"])
+
+
+def test_nothing_is_removed_unattended_where_the_settings_leave_a_scope_out(bench):
+    bench.orphan()
+    bench.scan()
+    bench.opt_in(top=f'exclude_scopes = ["{SUBSCRIPTION}"]', scopes=())
+    assert ("opted-in" in gates_of(bench.remediate()), bench.writes()) == (True, [])
+
+
+def test_a_scan_that_fails_still_records_the_off_switch(bench):
+    finding = bench.found(bench.estate.unmanaged())
+    bench.configure("enabled = false")
+    assert bench.estate.run("scan", "--state", "no-such-state").code == 2
+    assert (by_store(bench, "remove", finding, "--yes").code, bench.writes()) == (3, [])
+
+
+def test_what_an_earlier_release_stored_holds_until_a_person_drops_it(bench):
+    stray = bench.estate.unmanaged()
+    finding, body = bench.found(stray), {"enabled": False, "exemptions": [{"reason": "theirs", "assignment": stray}]}
+    (bench.estate.store / "restrictions.json").write_text(json.dumps({"format_version": 1, "body": body}))
+    bench.configure("enabled = true")
+    bench.estate.scan()
+    assert "switched-on" in by_store(bench, "remove", finding, "--yes").out
+    by_store(bench, "changes", "on")
+    assert ("exempt: theirs" in by_store(bench, "remove", finding, "--yes").out, bench.writes()) == (True, [])
+    assert by_store(bench, "changes", "forget", "an earlier release").code == 0
+    assert by_store(bench, "remove", finding, "--yes").code == 0
