@@ -9,7 +9,7 @@ from urllib.parse import quote, urlencode, urlsplit
 import msgspec
 from azure.core.credentials import TokenCredential
 from azure.core.exceptions import HttpResponseError
-from azure.core.pipeline.policies import CustomHookPolicy
+from azure.core.pipeline.policies import CustomHookPolicy, RequestIdPolicy
 from azure.core.rest import HttpRequest, HttpResponse
 from azure.mgmt.core import ARMPipelineClient
 from azure.mgmt.core.exceptions import ARMErrorFormat
@@ -51,6 +51,7 @@ class Api:
         # The default policies are left out: one of them registers resource providers, which is a write.
         policies = [
             user_agent(),
+            RequestIdPolicy(),
             ARMChallengeAuthenticationPolicy(credential, self.token_scope),
             CustomHookPolicy(raw_response_hook=self.clock.hear_arm),
         ]

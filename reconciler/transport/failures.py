@@ -1,6 +1,7 @@
 """Words for an SDK failure. The SDKs' own messages can quote a URL with its signature, so they are not passed on."""
 
 import re
+from typing import Any
 
 from azure.core.exceptions import ClientAuthenticationError, HttpResponseError
 
@@ -35,4 +36,14 @@ def read_error(error: Exception) -> ReadError:
     if status in _REDIRECTS:
         detail = "it is a redirect, which is not followed"
     detail = shorten(one_line(_QUERY.sub("", str(detail))), 400)
-    return ReadError(f"{status} {code}".strip() + (f": {detail}" if detail else ""), status=status, code=code)
+    message = f"{status} {code}".strip() + (f": {detail}" if detail else "")
+    # Storage's is left out: a state's problem is stored, and would differ with every try.
+    if not hasattr(error, "error_code") and (request_id := _request_id(error)):
+        message += f" (request id {request_id})"
+    return ReadError(message, status=status, code=code)
+
+
+def _request_id(error: HttpResponseError) -> str | None:
+    """What Azure's support and the Activity Log find the call by."""
+    response: Any = error.response
+    return response.request.headers.get("x-ms-client-request-id") if response else None

@@ -1,6 +1,6 @@
 """Reads an input file or standard input, within a size limit, as UTF-8."""
 
-import codecs
+import json
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,13 +9,6 @@ from reconciler.model import limits
 from reconciler.model.errors import InputError
 
 STANDARD_INPUT = "-"
-# UTF-32 comes first because its little-endian mark starts with UTF-16's.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _TOOL_FOLDERS = {".git", ".terraform", ".terragrunt-cache", ".venv", "node_modules"}
 
 
@@ -42,17 +35,8 @@ def read_input(path: str, limit: int) -> bytes:
 
 def to_utf8(data: bytes) -> bytes:
     """Undoes what PowerShell's redirection and Windows editors do to text."""
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), None)
-    if encoding is None and len(data) >= 4:
-        if data[0] and data[2] and not data[1] and not data[3]:
-            encoding = "utf-16-le"
-        elif data[1] and data[3] and not data[0] and not data[2]:
-            encoding = "utf-16-be"
-    if encoding:
-        data = data.decode(encoding, errors="replace").encode()
-    while data.startswith(codecs.BOM_UTF8):
-        data = data[len(codecs.BOM_UTF8) :]
-    return data
+    encoding = json.detect_encoding(data)
+    return data if encoding == "utf-8" else data.decode(encoding, errors="replace").encode()
 
 
 def files_below(folder: Path, walked: frozenset[Path] = frozenset()) -> Iterator[Path]:

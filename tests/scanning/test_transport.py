@@ -11,9 +11,11 @@ from reconciler.azure.api import Api
 from reconciler.azure.credentials import signed_in_identity
 from reconciler.azure.graph import Graph
 from reconciler.azure.reader import Reader
+from reconciler.azure.writer import Writer
 from reconciler.model import ids
 from reconciler.model.errors import InputError, ReadError, StoreError
 from reconciler.model.limits import MEGABYTE
+from reconciler.model.live import Assignment
 from reconciler.transport import blob_listing, retries
 from reconciler.transport.blob_listing import list_blobs
 from reconciler.transport.blob_reader import BlobReader
@@ -187,3 +189,18 @@ def test_a_certificate_that_is_not_trusted_is_refused(certificates, monkeypatch)
         monkeypatch.delenv("CURL_CA_BUNDLE", raising=False)
         with pytest.raises(ReadError, match="no answer"):
             BlobReader(signed(server)).download("a")
+
+
+def test_each_arm_call_has_a_request_id_and_an_error_shows_it(standin):
+    sent = []
+
+    def refuse(request):
+        sent.append(request.headers["x-ms-client-request-id"])
+        return json_reply({"error": {"code": "AuthorizationFailed", "message": "No."}}, 403)
+
+    with closing(LoopbackServer(refuse)) as server:
+        api = Api(server.url, signed_in_identity())
+        with pytest.raises(ReadError) as refused:
+            Reader(api).assignments(GROUP)
+        written = Writer(api).delete(Assignment(ids.id_at(GROUP, guid("name")), "", None, GROUP, ""))
+    assert (sent[0] in str(refused.value), sent[1] in written.problem, len(set(sent))) == (True, True, 2)
