@@ -15,24 +15,24 @@ from urllib.parse import urlsplit
 from msgspec.structs import replace
 
 from reconciler.azure.exports import Exports
+from reconciler.claims.index import StateIndex
+from reconciler.claims.known_sources import last_catalog, other_sources, patterns_for_changes
+from reconciler.ledger.snapshot import Records
+from reconciler.live.source import ExportedLive, LiveSource
 from reconciler.model import limits, urls
 from reconciler.model.alerts import Channel
 from reconciler.model.errors import InputError, ReadError, StoreError
+from reconciler.model.progress import Progress, silently
 from reconciler.model.restrictions import Restrictions, Switch, restricted, restrictions_of, switched, with_share
 from reconciler.model.settings import Settings, StateSettings
 from reconciler.model.settings_parser import PREFIX, parse_settings, parse_toml, setting_keys, variable_for
-from reconciler.steps.check import Checker
-from reconciler.steps.explain import Explainer
-from reconciler.steps.index import StateIndex
-from reconciler.steps.jobs import Worker
-from reconciler.steps.known_sources import last_catalog, other_sources, patterns_for_changes
-from reconciler.steps.live_source import ExportedLive, LiveSource
-from reconciler.steps.notify import Notifier
-from reconciler.steps.progress import Progress, silently
-from reconciler.steps.records import Records
-from reconciler.steps.scan import Scanner
-from reconciler.steps.scheduling import Scheduler
-from reconciler.steps.surveying import Surveying
+from reconciler.notify.notifier import Notifier
+from reconciler.review.check import Checker
+from reconciler.review.explain import Explainer
+from reconciler.review.reading import Surveying
+from reconciler.scan.jobs import Worker
+from reconciler.scan.scanner import Scanner
+from reconciler.scan.scheduling import Scheduler
 from reconciler.store.backend import Backend, NoBackend
 from reconciler.store.store import Store
 from reconciler.terraform.sources import StateSource, local_source
@@ -43,10 +43,10 @@ if TYPE_CHECKING:
     from azure.core.credentials import TokenCredential
 
     from reconciler.azure.writer import Writer
-    from reconciler.steps.azure_live import AzureLive
-    from reconciler.steps.changing import Changer
-    from reconciler.steps.doctor import Doctor
-    from reconciler.steps.remediate import Remediation
+    from reconciler.changes.changer import Changer
+    from reconciler.changes.remediate import Remediation
+    from reconciler.doctor import Doctor
+    from reconciler.live.from_azure import AzureLive
     from reconciler.store.queue import JobQueue
 
 CONFIG_VARIABLE = "RECONCILER_CONFIG"
@@ -153,8 +153,8 @@ class Wiring:
         from reconciler.azure.api import Api
         from reconciler.azure.graph import Graph
         from reconciler.azure.reader import Reader
-        from reconciler.steps.azure_live import AzureLive
-        from reconciler.steps.lookups import CachedLookups
+        from reconciler.live.from_azure import AzureLive
+        from reconciler.live.lookups import CachedLookups
 
         settings = self.settings
         reader = Reader(Api(settings.arm_endpoint, self.credential, self._azures_clock))
@@ -191,7 +191,7 @@ class Wiring:
 
     @cached_property
     def channels(self) -> list[Channel]:
-        from reconciler.alerts.channels import channels_for
+        from reconciler.channels.configured import channels_for
 
         return channels_for(self.settings, self.environment, lambda: self.credential)
 
@@ -201,7 +201,7 @@ class Wiring:
 
     def changer(self, *, deployed: bool = False, stop: threading.Event | None = None) -> Changer:
         """At the command line a change is made under the person's own identity, whatever the settings name."""
-        from reconciler.steps.changing import Changer
+        from reconciler.changes.changer import Changer
 
         def with_restrictions(settings: Settings) -> Settings:
             stored = switched(self.store.restrictions.read(), self._switches)
@@ -239,7 +239,7 @@ class Wiring:
             _log.warning("%s", error)
 
     def remediation(self, *, deployed: bool = False, stop: threading.Event | None = None) -> Remediation:
-        from reconciler.steps.remediate import Remediation
+        from reconciler.changes.remediate import Remediation
 
         return Remediation(self.changer(deployed=deployed, stop=stop), has_channels=bool(self.channels))
 
@@ -253,7 +253,7 @@ class Wiring:
         return Writer(Api(self.settings.arm_endpoint, credential), self.azure.reader)
 
     def doctor(self, *, deployed: bool = False) -> Doctor:
-        from reconciler.steps.doctor import Doctor
+        from reconciler.doctor import Doctor
 
         return Doctor(
             self.settings,

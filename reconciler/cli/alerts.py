@@ -22,7 +22,7 @@ _NO_CHANNEL = "No channel is set up: set RECONCILER_TEAMS_WEBHOOK, or `email.to`
 @options.formats("text", "json")
 def notify(test: bool, store: str | None, config: str | None, output_format: str) -> None:
     """Send each channel, at once, whatever it has not been told."""
-    from reconciler.steps.notify import send_test
+    from reconciler.notify.notifier import send_test
 
     wiring = options.wire(config, store=store)
     if test and not wiring.channels:
@@ -56,7 +56,7 @@ def ack(
     finding_id: str, until: str | None, reason: str | None, clear: bool, store: str | None, config: str | None
 ) -> None:
     """Silence one finding's alerts for a while, and keep it from being changed."""
-    from reconciler.steps.records import acknowledge, clear_acknowledgements
+    from reconciler.ledger.snapshot import acknowledge, clear_acknowledgements
 
     if clear == bool(until or reason) or not (clear or (until and reason and reason.strip())):
         raise click.UsageError("give --until and --reason, or --clear")

@@ -109,7 +109,7 @@ def journal(
     run_id: str | None, finding_id: str | None, store: str | None, config: str | None, output_format: str
 ) -> None:
     """List the changes that were made: who, when and why. JSON has the whole former assignments."""
-    from reconciler.steps.journal import read_journal
+    from reconciler.ledger.journal import read_journal
 
     history, damaged = read_journal(options.wire(config, store=store).stored())
     chosen = [
@@ -137,7 +137,7 @@ def _remove_or_tag(
     config: str | None,
     **inputs: Any,
 ) -> NoReturn:
-    from reconciler.steps.remove import Removing
+    from reconciler.changes.remove import Removing
 
     if bool(finding_ids) == bool(kinds) or (kinds and not scopes):
         raise click.UsageError("give finding ids, or both --kind and --scope. An empty selection never means all.")
@@ -175,7 +175,7 @@ def _undo(
     config: str | None,
     **inputs: Any,
 ) -> NoReturn:
-    from reconciler.steps.undo import Undoing
+    from reconciler.changes.undo import Undoing
 
     if bool(names) == bool(run_id):
         raise click.UsageError("give finding ids, or --run")

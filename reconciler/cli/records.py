@@ -38,8 +38,8 @@ def findings(
     output_format: str,
 ) -> None:
     """List the recorded findings, or show one with its fix."""
+    from reconciler.ledger.snapshot import Selection, inheritance_note
     from reconciler.reports.text import finding_lines
-    from reconciler.steps.records import Selection, inheritance_note
 
     records = options.wire(config, store=store).records()
     statuses = tuple(Status) if status == "all" else (Status(status),)
@@ -122,7 +122,7 @@ def states(context: click.Context, store: str | None, config: str | None, output
 @options.stored
 def accept(names: tuple[str, ...], store: str | None, config: str | None) -> None:
     """Allow changes again after a state was rolled back or replaced."""
-    from reconciler.steps.records import accept_states
+    from reconciler.ledger.snapshot import accept_states
 
     for record in accept_states(options.wire_as_group(config, store).stored(), names):
         say(f"Accepted {record.name}: {record.suspect or 'it was not blocking anything'}.")
@@ -133,7 +133,7 @@ def accept(names: tuple[str, ...], store: str | None, config: str | None) -> Non
 @options.stored
 def forget_state(names: tuple[str, ...], store: str | None, config: str | None) -> None:
     """Drop a state that is gone for good, and its claims, or a source that is no longer scanned."""
-    from reconciler.steps.records import forget_sources, forget_states
+    from reconciler.ledger.snapshot import forget_sources, forget_states
 
     stored = options.wire_as_group(config, store).stored()
     sources = forget_sources(stored, lambda source: source in names and source not in stored.catalog.read().states)
@@ -171,7 +171,7 @@ def scopes(context: click.Context, store: str | None, config: str | None) -> Non
 @options.stored
 def forget_scope(scope: str, store: str | None, config: str | None) -> None:
     """Drop a scope that is gone or no longer watched, and its findings."""
-    from reconciler.steps import records
+    from reconciler.ledger import snapshot as records
 
     wiring = options.wire_as_group(config, store, scopes=(scope,))
     records.forget_scope(wiring.stored(), wiring.settings.scopes[0])

@@ -18,7 +18,7 @@ def check(
     plan: str, config: str | None, output_format: str, output: str | None, fail_on: tuple[str, ...], **inputs: Any
 ) -> None:
     """Predict a 409 or a needless replacement from `terraform show -json PLAN`."""
-    from reconciler.steps.documents import read_plan
+    from reconciler.review.documents import read_plan
 
     wiring = options.wire(config, **inputs)
     finish(wiring.checker.check(read_plan(plan)), output_format, output, fail_on)
@@ -42,7 +42,7 @@ def explain(
     **inputs: Any,
 ) -> None:
     """Find the assignment behind a failed apply, from its log or the pasted error (`-`)."""
-    from reconciler.steps.documents import read_log, read_plan
+    from reconciler.review.documents import read_log, read_plan
 
     wiring = options.wire(config, **inputs)
     report = wiring.explainer.explain(read_log(log), None if plan is None else read_plan(plan))

@@ -15,7 +15,7 @@ def changes(context: click.Context, store: str | None, config: str | None) -> No
     """Show what stops all changes, or switch them off, on, or on again after a failure."""
     if context.invoked_subcommand:
         return
-    from reconciler.steps.journal import read_journal
+    from reconciler.ledger.journal import read_journal
 
     wiring = options.wire(config, store=store)
     stored = wiring.stored().restrictions.read()
@@ -39,7 +39,7 @@ def changes(context: click.Context, store: str | None, config: str | None) -> No
 @options.stored
 def off(store: str | None, config: str | None) -> None:
     """Stop every change that uses this store, from now on."""
-    from reconciler.steps.holding_back import switch_off
+    from reconciler.changes.switch import switch_off
 
     switch_off(options.wire_as_group(config, store).stored(), options.user())
     say("Changes are off.")
@@ -49,7 +49,7 @@ def off(store: str | None, config: str | None) -> None:
 @options.stored
 def on(store: str | None, config: str | None) -> None:
     """Lift the store's off switch."""
-    from reconciler.steps.holding_back import switch_on
+    from reconciler.changes.switch import switch_on
 
     switch_on(options.wire_as_group(config, store).stored())
     say("The store no longer keeps changes off. Settings that say `enabled = false` still do.")
@@ -59,7 +59,7 @@ def on(store: str | None, config: str | None) -> None:
 @options.stored
 def resume(store: str | None, config: str | None) -> None:
     """Go on after a swap or hand-over that may have cost access, without restoring it."""
-    from reconciler.steps import holding_back
+    from reconciler.changes import switch as holding_back
 
     wiring = options.wire_as_group(config, store)
     harms = holding_back.resume(wiring.stored(), options.user(), wiring.clock)
@@ -73,7 +73,7 @@ def resume(store: str | None, config: str | None) -> None:
 @options.stored
 def forget(origin: str, store: str | None, config: str | None) -> None:
     """Drop the store's copy of a settings file that is no longer in use."""
-    from reconciler.steps.holding_back import forget_settings
+    from reconciler.changes.switch import forget_settings
 
     forget_settings(options.wire_as_group(config, store).stored(), origin)
     say(f"Forgot the settings of {origin}.")

@@ -7,7 +7,7 @@ from reconciler.functions.host import current_wiring
 from reconciler.functions.replies import with_problems
 from reconciler.functions.requests import as_bad_request, body_of, only_parameters
 from reconciler.functions.routes import report_format, report_reply
-from reconciler.steps.documents import log_from, plan_from
+from reconciler.review.documents import log_from, plan_from
 
 _NULL = b"null"
 

@@ -9,15 +9,15 @@ import msgspec
 from reconciler.functions.host import current_wiring
 from reconciler.functions.replies import ProblemError, compressed, json_reply, problem, reply, with_problems
 from reconciler.functions.requests import as_bad_request, body_of, listed, only_parameters, single
+from reconciler.ledger.snapshot import Selection, status_of_scan
 from reconciler.model.coverage import Gap
 from reconciler.model.findings import Kind, Severity
 from reconciler.model.ids import parse_scope
 from reconciler.model.ledger import Status
 from reconciler.model.report import Report
+from reconciler.notify.notifier import failure_of
 from reconciler.reports.formats import render
 from reconciler.reports.records import record_as_json
-from reconciler.steps.notify import failure_of
-from reconciler.steps.records import Selection, status_of_scan
 from reconciler.transport.json_text import decode
 
 _FILTERS = ("kind", "severity", "scope", "state", "inherited")

@@ -7,6 +7,8 @@ from datetime import UTC, datetime, timedelta
 _POWERSHELL = re.compile(r"/Date\((-?\d{1,14})[^)]*\)/")
 ID = re.compile(r"\d{8}t\d{6}z-[0-9a-f]{8}")
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+# A reading from further ahead than this came from a wrong clock, and must not hold later scans off.
+_LATEST_OVERTAKING = timedelta(hours=1)
 
 
 def parse_time(text: str | None) -> datetime | None:
@@ -29,6 +31,11 @@ def time_or_none(text: str | None) -> datetime | None:
     except ValueError:
         return None
     return moment if moment and moment.year > 1 else None
+
+
+def is_later(one: datetime, other: datetime, now: datetime | None = None) -> bool:
+    """A time that is still to come is from a wrong clock, and says nothing of the order."""
+    return timedelta() < one - other < _LATEST_OVERTAKING and (now is None or one <= now)
 
 
 def id_stamp(moment: datetime) -> str:

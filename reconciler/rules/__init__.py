@@ -1,1 +1,1 @@
-"""Decisions, as pure functions of values and `now`."""
+"""What is a finding. All of it is pure."""

@@ -21,7 +21,7 @@ from reconciler.rules import fixes
 from reconciler.rules.describe import describe, placed
 from reconciler.rules.endings import ending_of
 from reconciler.rules.evidence import Evidence
-from reconciler.rules.holdings import Holdings
+from reconciler.rules.matching import Holdings
 from reconciler.rules.ownership import Ownership
 from reconciler.rules.pending import why_pending
 from reconciler.rules.unclaimed import UnclaimedJudge, is_orphan

@@ -10,7 +10,7 @@ from reconciler.model.text import minute
 from reconciler.rules import fixes, imports
 from reconciler.rules.describe import describe, id_for
 from reconciler.rules.evidence import Evidence
-from reconciler.rules.holdings import Holdings
+from reconciler.rules.matching import Holdings
 
 UNKNOWN_NAME = "ADDRESS_IN_THE_ERROR"
 _SWAP = "Or swap it for the assignment that the state holds (access lapses briefly)"

@@ -6,7 +6,7 @@ from reconciler.model.ledger import Ending, Event
 from reconciler.model.live import Holder
 from reconciler.model.settings import CHANGEABLE
 from reconciler.rules.describe import placed
-from reconciler.rules.holdings import Holdings
+from reconciler.rules.matching import Holdings
 from reconciler.rules.ownership import Ownership
 
 

@@ -16,7 +16,7 @@ from reconciler.rules import fixes
 from reconciler.rules.collisions import UNKNOWN_NAME, collision, unknown_config
 from reconciler.rules.describe import describe, id_for, placed
 from reconciler.rules.evidence import Evidence
-from reconciler.rules.holdings import Holdings
+from reconciler.rules.matching import Holdings
 from reconciler.rules.ownership import Owner, may_be_node_group_grant
 
 _DELETABLE_TYPES = (None, "User", "Group", "ServicePrincipal", "Unknown")

@@ -6,9 +6,9 @@ import sys
 from contextlib import contextmanager
 from datetime import timedelta
 
-from reconciler.steps.journal import read_journal
-from reconciler.steps.remove import Removing
-from reconciler.steps.undo import Undoing
+from reconciler.changes.remove import Removing
+from reconciler.changes.undo import Undoing
+from reconciler.ledger.journal import read_journal
 from tests.harness import REPOSITORY
 from tests.standin import ACR_PULL, READER, SUBSCRIPTION_SCOPE
 from tests.support import GROUP

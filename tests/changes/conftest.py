@@ -11,8 +11,3 @@ def bench(estate, standin):
 @pytest.fixture
 def blob_bench(blob_estate, standin):
     return Bench(blob_estate, standin)
-
-
-@pytest.fixture
-def teams(standin, monkeypatch):
-    monkeypatch.setenv("RECONCILER_TEAMS_WEBHOOK", standin.webhook_url)

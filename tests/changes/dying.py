@@ -5,7 +5,7 @@ import signal
 import sys
 
 from reconciler.cli.main import main
-from reconciler.steps.journal import Journal
+from reconciler.ledger.journal import Journal
 
 
 def die_after(entries):

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from reconciler.rules import gates
+from reconciler.changes import gates
 from tests.harness import REPOSITORY
 from tests.standin import READER, READER_IDENTITY, SUBSCRIPTION_SCOPE, TERRAFORM_IDENTITY
 from tests.support import GROUP, RESOURCE, cli, guid, state

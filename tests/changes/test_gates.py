@@ -7,8 +7,8 @@ from datetime import timedelta
 
 import pytest
 
+from reconciler.changes import gates
 from reconciler.model import tags
-from reconciler.rules import gates
 from tests.standin import (
     CONTRIBUTOR,
     PERSON,

@@ -7,7 +7,7 @@ from datetime import timedelta
 import pytest
 
 from reconciler.azure.delegation import Permission
-from reconciler.steps import operations
+from reconciler.changes import operations
 from tests.harness import REPOSITORY
 from tests.standin import OWNER, PERSON, READER, SUBSCRIPTION_SCOPE
 from tests.support import GROUP, RESOURCE, guid

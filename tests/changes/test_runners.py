@@ -3,8 +3,8 @@
 import pytest
 from azure.storage.blob import BlobLeaseClient
 
+from reconciler.ledger.journal import Journal
 from reconciler.model.errors import BusyError
-from reconciler.steps.journal import Journal
 from tests.standin import READER_IDENTITY, WRITER_CLIENT_ID, WRITER_IDENTITY
 from tests.support import Estate
 

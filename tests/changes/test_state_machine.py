@@ -10,8 +10,8 @@ from hypothesis import Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule, run_state_machine_as_test
 
+from reconciler.ledger.journal import Journal
 from reconciler.model.errors import ReconcilerError
-from reconciler.steps.journal import Journal
 from tests.harness import write_event
 from tests.standin import READER, SUBSCRIPTION, TERRAFORM_IDENTITY
 from tests.support import GROUP, RESOURCE, Estate, claim, guid

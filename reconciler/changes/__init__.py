@@ -1,0 +1,1 @@
+"""Whether Azure may be changed, and how that is undone."""

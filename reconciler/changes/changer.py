@@ -1,0 +1,243 @@
+"""What every changing command shares: proposals, the one lease, recovery, and the way through the gates."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+
+from msgspec.structs import replace
+
+from reconciler.azure.writer import Writer
+from reconciler.changes import gates
+from reconciler.changes.fresh_evidence import state_gaps, states_bearing_on, with_fresh_evidence
+from reconciler.changes.operations import LONGEST_WAIT, Operations, Result
+from reconciler.changes.proposal import Proposal, intent_for, opt_in_for
+from reconciler.changes.recovery import recover
+from reconciler.claims.index import StateIndex
+from reconciler.claims.view import StateView
+from reconciler.ledger import watch
+from reconciler.ledger.acknowledgements import holding_back
+from reconciler.ledger.history import History, undo_command
+from reconciler.ledger.journal import Journal, read_journal
+from reconciler.ledger.snapshot import Records
+from reconciler.live.from_azure import AzureLive
+from reconciler.model import ids
+from reconciler.model.changes import Action, ChangeReport, Hold, Intent, Outcome, Stage
+from reconciler.model.errors import ReconcilerError
+from reconciler.model.ledger import Record
+from reconciler.model.live import Assignment, Target
+from reconciler.model.settings import Settings
+from reconciler.model.times import new_id
+from reconciler.scan.scanner import Scanner
+from reconciler.transport.pauses import called_off_by
+
+# Without these there is nothing to read fresh evidence about.
+_PRECONDITIONS = (gates.switched_on, gates.no_open_harm, gates.changeable, gates.within_scope)
+_ABOUT_STATES = (gates.name_of(gates.accepted_states), gates.name_of(gates.complete_evidence))
+_INTERRUPTED = "The run was interrupted."
+_log = logging.getLogger("reconciler")
+
+
+class Proposer:
+    """Makes proposals from what the store holds."""
+
+    def __init__(self, records: Records, history: History, settings: Settings) -> None:
+        self.records = records
+        self.history = history
+        self._settings = settings
+        self._states = StateView(records.states, {})
+        self._harms = tuple(history.harms)
+
+    def propose(self, record: Record, action: Action, *, unattended: bool, scopes: Sequence[str] = ()) -> Proposal:
+        finding, hierarchy = record.finding, self.records.hierarchy
+        ledger = self.records.by_root[finding.root]
+        latest = watch.coverage_of(Target(finding.scope), ledger)
+        whole = watch.coverage_of(Target(finding.root), ledger) or latest
+        bearing = states_bearing_on(finding, self._states)
+        gaps = [*(latest.gaps if latest else ()), *state_gaps(self._states, bearing, unattended=unattended)]
+        opt_in = opt_in_for(action, self._settings)
+        is_opted_in = bool(opt_in and finding.kind in opt_in.kinds and hierarchy.within(finding.scope, opt_in.scopes))
+        is_named = finding.root in (ids.root_of(ids.fold(scope)) for scope in self._settings.scopes)
+        is_opted_in &= is_named or not hierarchy.within(finding.scope, self._settings.exclude_scopes)
+        return Proposal(
+            record=record,
+            action=action,
+            unattended=unattended,
+            now=self.records.now,
+            settings=self._settings,
+            gaps=tuple(dict.fromkeys(gaps)),
+            states=bearing,
+            acknowledgement=holding_back(finding, self.records.acknowledged, self.records.now),
+            history=tuple(self.history.of_grant(finding.grant)),
+            harms=self._harms,
+            scopes=tuple(scopes),
+            is_in_scope=not scopes or hierarchy.within(finding.scope, scopes),
+            is_opted_in=is_opted_in,
+            assignments_in_root=whole.assignments if whole else 0,
+        )
+
+
+@dataclass(frozen=True)
+class Changer:
+    scanner: Scanner
+    azure: AzureLive
+    writer: Writer
+    read_settings: Callable[[], Settings]
+    stop: threading.Event
+    # Reads fresh evidence. It knows every state, and writes nothing to the store.
+    examiner: Scanner | None = None
+
+    @property
+    def index(self) -> StateIndex:
+        return (self.examiner or self.scanner).index
+
+    def proposer(self, history: History | None = None) -> Proposer:
+        store, settings = self.scanner.store, self.scanner.settings
+        return Proposer(Records(store, settings, self.scanner.clock()), history or read_journal(store)[0], settings)
+
+    def examined(self, proposal: Proposal) -> Proposal:
+        """With fresh evidence, which takes the place of what the store said."""
+        if any(gate(proposal) for gate in _PRECONDITIONS):
+            return proposal
+        with called_off_by(self.stop):
+            return with_fresh_evidence(proposal, self.examiner or self.scanner, self.azure, self.writer)
+
+    @contextmanager
+    def run(self, wait: timedelta = LONGEST_WAIT, say: Callable[[str], None] = lambda _: None) -> Iterator["Run"]:
+        """Holds the store's one lease for changes, and first sees to what an earlier run left unfinished."""
+        scanner = self.scanner
+        with scanner.store.lease("changes") as lease:
+            journal = Journal(scanner.store, scanner.clock)
+            operations = Operations(self.azure.reader, self.writer, journal, lease, scanner.clock, self.stop, wait, say)
+            run = Run(self, operations)
+            try:
+                run.recover()
+                yield run
+            except ReconcilerError as error:
+                # What was done so far still has to be shown.
+                if not run.report.outcomes and not run.report.recovered and not run.begun:
+                    raise
+                run.report.problems.append(f"The run stopped: {error}")
+        run.rescan()
+
+
+class Run:
+    def __init__(self, changer: Changer, operations: Operations) -> None:
+        self.operations = operations
+        self.id = new_id(changer.scanner.clock())
+        self.report = ChangeReport(run=self.id)
+        self.begun = 0
+        self._changer = changer
+        self._store = changer.scanner.store
+        self._changed_scopes: set[str] = set()
+
+    @property
+    def history(self) -> History:
+        return self.operations.journal.history
+
+    @property
+    def who(self) -> str:
+        return self._changer.writer.api.caller().label
+
+    def may_go_on(self) -> bool:
+        """The off switch, and any other edit to the settings, stops a run between two changes."""
+        if not self.report.problems:
+            if self._changer.stop.is_set():
+                self.report.problems.append(_INTERRUPTED)
+            elif self._changer.read_settings() != self._changer.scanner.settings:
+                self.report.problems.append("The settings changed, so the run stopped.")
+        return not self.report.problems
+
+    def recover(self) -> None:
+        for change in self.history.unfinished:
+            result = recover(change, self.operations, may_write=self._changer.scanner.settings.changes.enabled)
+            self._changed_scopes.add(change.intent.former.scope)
+            self.report.recovered.append(outcome_of(change.intent, self._store.location, result))
+            self.operations.journal.append(change.id, *result)
+
+    def attempt(self, proposal: Proposal) -> None:
+        """Reads fresh evidence, and makes the change if every gate lets it through."""
+        proposal = self._changer.examined(replace(proposal, harms=tuple(self.history.harms)))
+        held, fresh = gates.holds(proposal), proposal.fresh
+        if held or fresh is None or fresh.assignment is None:
+            self.report.outcomes.append(preview_of(proposal))
+            if fresh and fresh.assignment is None:
+                self._record_gone(proposal)
+        else:
+            self.perform(intent_for(proposal, fresh.assignment, fresh.successor, self.id, self.who))
+
+    def perform(self, intent: Intent) -> None:
+        # Reading the evidence took time, in which a person may have asked the run to stop.
+        if self._changer.stop.is_set():
+            self.report.problems.append(_INTERRUPTED)
+            return
+        change = self._next_change()
+        self._changed_scopes.add(intent.former.scope)
+        result = self.operations.perform(change, intent)
+        # The report comes first: if the journal fails, the person still has to see the command that undoes it.
+        self.report.outcomes.append(outcome_of(intent, self._store.location, result))
+        self.operations.journal.append(change, *result)
+
+    def rescan(self) -> None:
+        """Brings the ledger up to date. The next scan would do the same, so a failure is only a warning."""
+        scanner = self._changer.scanner
+        try:
+            targets = set()
+            for scope in map(ids.fold, self._changed_scopes):
+                if covered := watch.coverage_of(Target(scope), self._store.ledger(ids.root_of(scope)).read()):
+                    targets.add(Target(covered.scope))
+            if not scanner.index.sources or self._changer.stop.is_set():
+                return
+            if any(hold.gate in _ABOUT_STATES for each in self.report.outcomes for hold in each.holds):
+                # So that `states accept` and `states forget` know of what held a change back.
+                scanner.index.refresh(())
+            if targets:
+                scanner.judge(scanner.read(sorted(targets, key=lambda each: each.key), scanner.index.stored()))
+        except ReconcilerError as error:
+            _log.warning("The ledger could not be brought up to date: %s", error)
+
+    def _record_gone(self, proposal: Proposal) -> None:
+        finding = proposal.finding
+        self._changed_scopes.add(finding.scope)
+        name = ids.last_segment(finding.assignment_id or "")
+        earlier = (each for each in self.history.of_grant(finding.grant) if each.intent.former.name == name)
+        if any(each.began >= proposal.record.last_seen for each in earlier):
+            return
+        role_id = ids.role_id_at(finding.scope, finding.role_id)
+        last_seen = Assignment(finding.assignment_id or "", name, finding.grant, finding.scope, role_id)
+        intent = replace(intent_for(proposal, last_seen, None, self.id, self.who), successor=None)
+        self.operations.journal.append(self._next_change(), Stage.REFUSED, "It was gone already.", intent)
+
+    def _next_change(self) -> str:
+        self.begun += 1
+        return f"{self.id}-{self.begun}"
+
+
+def preview_of(proposal: Proposal) -> Outcome:
+    finding = proposal.finding
+    return Outcome(
+        finding_id=finding.id,
+        kind=finding.kind,
+        headline=finding.headline,
+        assignment_id=finding.assignment_id,
+        action=proposal.action,
+        key=proposal.key,
+        holds=gates.holds(proposal),
+        detail=finding.reason,
+    )
+
+
+def outcome_of(intent: Intent, store: str, result: Result | None = None, holds: tuple[Hold, ...] = ()) -> Outcome:
+    return Outcome(
+        finding_id=intent.finding_id,
+        kind=intent.kind,
+        headline=intent.headline,
+        assignment_id=intent.former.id,
+        action=intent.action,
+        holds=holds,
+        stage=result.stage if result else None,
+        detail=result.detail if result else "",
+        undo=undo_command(intent, result.stage, store) if result else None,
+    )

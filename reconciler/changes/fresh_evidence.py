@@ -1,0 +1,177 @@
+"""Reads again, just before a change, everything that its finding rests on."""
+
+from collections.abc import Iterable, Sequence
+from itertools import islice
+
+from msgspec.structs import replace
+
+from reconciler.azure.writer import Writer
+from reconciler.changes.proposal import Fresh, Proposal, opt_in_for, successor_for
+from reconciler.claims.states import gap_for
+from reconciler.claims.view import StateView
+from reconciler.ledger.acknowledgements import holding_back
+from reconciler.live.from_azure import AzureLive, unstated_in
+from reconciler.model import ids, roles
+from reconciler.model.changes import Action
+from reconciler.model.claims import Claim
+from reconciler.model.coverage import Gap
+from reconciler.model.errors import ReadError
+from reconciler.model.findings import Finding, Kind
+from reconciler.model.live import Assignment, Directory, Target
+from reconciler.model.states import StateRecord, StateStatus
+from reconciler.rules.matching import Holdings
+from reconciler.scan.scanner import Scanner
+
+_KNOWN_PRINCIPALS = 20
+
+
+def states_bearing_on(finding: Finding, view: StateView) -> tuple[StateRecord, ...]:
+    """A state is read only once it has changed, so one that cannot be read may claim anything by now."""
+    unreadable = (each for each in view.records if each.status is StateStatus.UNREADABLE)
+    return tuple(dict.fromkeys([*(each for root in _roots_of(finding) for each in view.unsettled(root)), *unreadable]))
+
+
+def state_gaps(view: StateView, bearing: Iterable[StateRecord], *, unattended: bool) -> list[Gap]:
+    gaps = [gap_for(each) for each in bearing if each.is_lost]
+    if unattended and not any(each.status is StateStatus.READ for each in view.records):
+        gaps.append(Gap("the states", "none was found, so everything would look unmanaged"))
+    return gaps
+
+
+def with_fresh_evidence(proposal: Proposal, scanner: Scanner, azure: AzureLive, writer: Writer) -> Proposal:
+    if not scanner.index.sources:
+        return replace(proposal, gaps=(Gap("the states", "no source is known: give --state"),))
+    try:
+        return _freshened(proposal, scanner, azure, writer)
+    except ReadError as error:
+        return replace(proposal, gaps=(Gap("Azure", str(error), error.transient),))
+
+
+def _freshened(proposal: Proposal, scanner: Scanner, azure: AzureLive, writer: Writer) -> Proposal:
+    recorded, store = proposal.record.finding, scanner.store
+    assignment_id = recorded.assignment_id or ""
+    name = ids.last_segment(assignment_id)
+    if azure.reader.assignment(assignment_id) is None:
+        return replace(proposal, gaps=(), fresh=Fresh(assignment=None))
+    callers = (azure.reader.api.caller().oid.lower(), writer.api.caller().oid.lower())
+    needs_creating = proposal.action in (Action.SWAP, Action.HAND_OVER)
+    doubt_of_creating = doubt_of_granting(writer, recorded.role_id, recorded.scope) if needs_creating else None
+    can_grant = proposal.unattended and proposal.action.removes and _can_grant(azure, recorded)
+
+    readings = scanner.read([Target(ids.tidy(recorded.scope))], scanner.index.stored(), recorded.principal_id)
+    [live] = readings.live
+    claims = readings.states.claims_in([recorded.root])
+    others = (each.grant.principal for each in islice(claims, _KNOWN_PRINCIPALS))
+    judging = scanner.judging(readings, [*callers, *others])
+    verdict, memory = judging.verdict(live, store.ledger(recorded.root).read())
+    finding = _finding_about(assignment_id, verdict.findings)
+    is_orphan = recorded.kind is Kind.ORPHANED
+    doubt_of_deletion = _doubt_of_deletion(azure, judging.directory, recorded.principal_id) if is_orphan else None
+
+    # The look-ups above can take minutes, so what decides is read last, as near to the write as can be.
+    roots = _roots_of(finding or recorded)
+    view = scanner.index.refresh(roots)
+    acknowledged = store.acknowledgements.read()
+    proposal = _placed_afresh(proposal, azure)
+    cover = _read_cover(azure, finding)
+    assignment = azure.reader.assignment(assignment_id)
+
+    bearing, now = states_bearing_on(finding or recorded, view), scanner.clock()
+    # Whatever clock this run was given, nothing falls due before Azure says so.
+    now = min(now, azure.reader.api.clock.latest or now)
+    gaps = [
+        *verdict.coverage.gaps,
+        *unstated_in(filter(None, (assignment, cover)), recorded.scope),
+        *state_gaps(view, bearing, unattended=proposal.unattended),
+    ]
+    if any(view.digest(root) != readings.states.digest(root) for root in roots):
+        gaps.append(Gap("the states", "one changed while the evidence was being read", transient=True))
+    all_claims = (*view.claims_in(roots), *view.claims_in(roots, copies=True))
+    return replace(
+        proposal,
+        now=now,
+        gaps=tuple(dict.fromkeys(gaps)),
+        states=bearing,
+        acknowledgement=holding_back(recorded, acknowledged, now),
+        fresh=Fresh(
+            assignment=assignment,
+            finding=finding,
+            ending=verdict.endings.get(recorded.id),
+            cover_holds=bool(cover and assignment and Holdings(live, ()).gives_access_of(cover, assignment)),
+            successor=_successor(finding, assignment, claims) if proposal.action is Action.SWAP else None,
+            claim=next((each for each in all_claims if each.name == name), None),
+            once_claimed=name in memory.let_go,
+            role_can_grant=can_grant,
+            callers=callers,
+            doubt_of_deletion=doubt_of_deletion,
+            doubt_of_creating=f"{live.read_only}, so a change could not be undone"
+            if live.read_only
+            else doubt_of_creating,
+        ),
+    )
+
+
+def _placed_afresh(proposal: Proposal, azure: AzureLive) -> Proposal:
+    """A subscription may have left its management group since the scan."""
+    scope = ids.fold(proposal.finding.scope)
+
+    def is_within(outer_scopes: Sequence[str]) -> bool:
+        if any(ids.contains(ids.fold(outer), scope) for outer in outer_scopes):
+            return True
+        groups = (outer for outer in outer_scopes if ids.is_management_group(ids.fold(outer)))
+        return any(ids.root_of(scope) in map(ids.fold, azure.reader.descendants(group)) for group in groups)
+
+    opt_in = opt_in_for(proposal.action, proposal.settings) if proposal.unattended else None
+    return replace(
+        proposal,
+        is_in_scope=proposal.is_in_scope and (not proposal.scopes or is_within(proposal.scopes)),
+        is_opted_in=proposal.is_opted_in and (opt_in is None or is_within(opt_in.scopes)),
+    )
+
+
+def _roots_of(finding: Finding) -> list[str]:
+    """Its own root, and its cover's."""
+    scopes = [finding.scope, finding.related.scope] if finding.related else [finding.scope]
+    return sorted({ids.root_of(ids.fold(scope)) for scope in scopes})
+
+
+def _finding_about(assignment_id: str, findings: Iterable[Finding]) -> Finding | None:
+    return next((each for each in findings if (each.assignment_id or "").lower() == assignment_id.lower()), None)
+
+
+def _read_cover(azure: AzureLive, finding: Finding | None) -> Assignment | None:
+    related = finding.related if finding else None
+    return azure.reader.assignment(related.id) if related and related.relation == "cover" and related.id else None
+
+
+def _successor(finding: Finding | None, duplicate: Assignment | None, claims: Iterable[Claim]) -> Assignment | None:
+    if finding is None or duplicate is None:
+        return None
+    twins = (each for each in claims if each.grant == duplicate.grant and (each.address, each.state) in finding.claims)
+    return next((successor_for(claim, duplicate) for claim in twins if not claim.deposed), None)
+
+
+def _can_grant(azure: AzureLive, finding: Finding) -> bool:
+    """A custom role may have been widened since its definition was looked up."""
+    if finding.role_id in roles.WELL_KNOWN:
+        return bool(roles.WELL_KNOWN[finding.role_id].can_grant)
+    return azure.reader.role(ids.role_id_at(finding.scope, finding.role_id)).can_grant is not False
+
+
+def doubt_of_granting(writer: Writer, role: str, scope: str) -> str | None:
+    try:
+        return None if writer.may_grant(role, scope) else "the identity could not create it again"
+    except ReadError as error:
+        return f"it is not known whether the identity could create it again ({error})"
+
+
+def _doubt_of_deletion(azure: AzureLive, directory: Directory, principal: str) -> str | None:
+    if azure.graph is None or directory.problem:
+        return f"the directory could not confirm the deletion: {directory.problem}"
+    try:
+        if azure.graph.exists(principal):
+            return "a direct read finds its principal in the directory"
+        is_recoverable = azure.graph.is_recoverable(principal)
+    except ReadError as error:
+        return f"the directory's deleted items could not be read ({error})"
+    return "its principal is among the deleted items, and can be restored" if is_recoverable else None

@@ -1,0 +1,124 @@
+"""`remediate`: the changes that the settings opt in, made with no person watching."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from msgspec.structs import replace
+
+from reconciler.changes import gates
+from reconciler.changes.changer import Changer, Proposer, Run, preview_of
+from reconciler.changes.proposal import Proposal, planned_for, removal_for
+from reconciler.ledger.snapshot import Selection
+from reconciler.model import tags
+from reconciler.model.changes import Action, ChangeReport, Planned, Stage
+from reconciler.model.ledger import Record
+from reconciler.model.settings import UNATTENDED_REMOVAL
+from reconciler.model.text import span
+
+# A run stays well inside the Functions timeout. What is left waits for the next.
+_LONGEST_RUN = timedelta(minutes=20)
+# A channel that has not been served for this long has been taken out of the settings.
+_CHANNEL_FORGOTTEN_AFTER = timedelta(days=30)
+
+
+@dataclass(frozen=True)
+class Remediation:
+    changer: Changer
+    has_channels: bool
+
+    def preview(self) -> ChangeReport:
+        """Plans nothing, and reads Azure only for changes that the store's own evidence lets through."""
+        proposer = self.changer.proposer()
+        # With no grace, a run removes what it has just planned, and its preview has to say so.
+        removals, _ = self._removals(proposer, record_notices=not self.changer.scanner.settings.changes.grace)
+        report = ChangeReport(problems=[str(gap) for gap in proposer.records.damaged])
+        removed_today = proposer.history.unattended_removals_since(proposer.records.now - gates.DAY)
+        removed: set[str] = set()
+        for proposal in (*removals, *self._tags(proposer)):
+            if proposal.finding.id in removed:
+                continue
+            proposal = replace(proposal, removed_today=removed_today + len(removed))
+            is_held = gates.holds(proposal, but=gates.READ_AGAIN)
+            outcome = preview_of(proposal if is_held else self.changer.examined(proposal))
+            if outcome.is_ready and proposal.action.removes:
+                removed.add(outcome.finding_id)
+            report.outcomes.append(outcome)
+        return report
+
+    def run(self, confirmed: frozenset[str] | None = None) -> ChangeReport:
+        """`confirmed` keeps it to the keys of the preview that a person agreed to."""
+        with self.changer.run() as run:
+            if self.changer.scanner.settings.changes.remove:
+                # The grace period starts now, and a slow clock would shorten it.
+                self.changer.azure.set_clock()
+            proposer = self.changer.proposer(run.history)
+            removals, planned = self._removals(proposer, record_notices=True)
+            self.changer.scanner.store.planned.update(lambda _: planned)
+            self._carry_out(run, [*removals, *self._tags(proposer)], confirmed)
+            run.report.problems.extend(str(gap) for gap in proposer.records.damaged)
+        return run.report
+
+    def _carry_out(self, run: Run, proposals: list[Proposal], confirmed: frozenset[str] | None) -> None:
+        clock = self.changer.scanner.clock
+        deadline = clock() + _LONGEST_RUN
+        removed_today = run.history.unattended_removals_since(clock() - gates.DAY)
+        removed: set[str] = set()
+        for proposal in proposals:
+            if proposal.finding.id in removed:
+                continue
+            proposal = replace(proposal, removed_today=removed_today)
+            # The store's word on locks and gaps may be an hour old, so fresh evidence decides those.
+            if gates.holds(proposal, but=gates.READ_AGAIN):
+                run.report.outcomes.append(preview_of(proposal))
+            elif clock() >= deadline:
+                run.report.problems.append(f"The run stopped after {span(_LONGEST_RUN)}. The next one goes on.")
+                return
+            elif run.may_go_on():
+                run.attempt(replace(proposal, confirmed=confirmed))
+                removed = {each.finding_id for each in run.report.outcomes if each.stage is Stage.DONE}
+                removed_today = run.history.unattended_removals_since(clock() - gates.DAY)
+
+    def _removals(self, proposer: Proposer, *, record_notices: bool) -> tuple[list[Proposal], dict[str, Planned]]:
+        """Oldest first, each with the day that its notice named. Also the plans, by finding."""
+        records, grace = proposer.records, self.changer.scanner.settings.changes.grace
+        noticed, has_channels = self._notices(records.now)
+        proposals, planned = [], {}
+        for record in sorted(records.select(Selection(kinds=UNATTENDED_REMOVAL)), key=_age):
+            finding = record.finding
+            proposal = proposer.propose(record, removal_for(finding.kind), unattended=True)
+            if record.is_established and not gates.holds(proposal, but=gates.PASSING):
+                plan = planned_for(record, records.planned.get(finding.id), records.now)
+                if record_notices and not has_channels and plan.recorded_due is None:
+                    plan = replace(plan, recorded_due=records.now + grace)
+                planned[finding.id] = plan
+                if named := noticed.get(plan.key) or (None if has_channels else plan.recorded_due):
+                    # A grace period that has been made longer since the notice counts. A shorter one does not.
+                    proposal = replace(proposal, due=max(named, plan.since + grace))
+            proposals.append(proposal)
+
+        due_by_root = Counter(each.finding.root for each in proposals if each.due and each.due <= records.now)
+        proposals = [replace(each, due_in_root=due_by_root[each.finding.root]) for each in proposals]
+        surges = {each.finding.id: objection[0] for each in proposals if (objection := gates.no_surge(each))}
+        return proposals, {key: replace(plan, surge=surges.get(key, "")) for key, plan in planned.items()}
+
+    def _notices(self, now: datetime) -> tuple[Mapping[str, datetime], bool]:
+        """The latest day that any channel was told, and whether there is a channel, here or where alerts are sent."""
+        channels, damaged = self.changer.scanner.store.all_delivered()
+        noticed: dict[str, datetime] = {}
+        for channel in channels:
+            for key, due in channel.planned.items():
+                noticed[key] = max(due, noticed.get(key, due))
+        in_use = any(each.checked_at and now - each.checked_at < _CHANNEL_FORGOTTEN_AFTER for each in channels)
+        return noticed, self.has_channels or in_use or bool(damaged)
+
+    def _tags(self, proposer: Proposer) -> list[Proposal]:
+        opt_in = self.changer.scanner.settings.changes.tag
+        found = proposer.records.select(Selection(kinds=opt_in.kinds, scopes=opt_in.scopes)) if opt_in else []
+        untagged = (each for each in sorted(found, key=_age) if not tags.is_tagged(each.finding.description))
+        return [proposer.propose(each, Action.TAG, unattended=True) for each in untagged]
+
+
+def _age(record: Record) -> tuple[datetime, datetime, str]:
+    return record.opened_at or record.first_seen, record.finding.created_on or record.first_seen, record.finding.id

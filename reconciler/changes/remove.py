@@ -1,0 +1,55 @@
+"""`remove` and `tag`, for a person at the command line."""
+
+from collections.abc import Callable, Sequence
+from datetime import timedelta
+
+from msgspec.structs import replace
+
+from reconciler.changes.changer import Changer, Proposer, preview_of
+from reconciler.changes.operations import LONGEST_WAIT
+from reconciler.changes.proposal import Proposal, removal_for
+from reconciler.ledger.snapshot import Selection
+from reconciler.model.changes import Action, ChangeReport
+from reconciler.model.findings import Kind
+from reconciler.model.ledger import Record
+
+
+class Removing:
+    """Removes or tags findings."""
+
+    def __init__(self, changer: Changer, *, tag: bool, scopes: Sequence[str] = ()) -> None:
+        self._changer = changer
+        self._tag = tag
+        self._scopes = scopes
+
+    def select(self, kinds: Sequence[Kind]) -> list[str]:
+        selection = Selection(kinds=tuple(kinds), scopes=tuple(self._scopes))
+        return [record.finding.id for record in self._changer.proposer().records.select(selection)]
+
+    def preview(self, finding_ids: Sequence[str]) -> ChangeReport:
+        proposals = self._proposals(self._changer.proposer(), finding_ids)
+        shown = self._changer.scanner.progress(proposals, len(proposals), "Checking")
+        return ChangeReport(outcomes=[preview_of(self._changer.examined(each)) for each in shown])
+
+    def apply(
+        self,
+        finding_ids: Sequence[str],
+        confirmed: frozenset[str] | None = None,
+        wait: timedelta = LONGEST_WAIT,
+        say: Callable[[str], None] = lambda _: None,
+    ) -> ChangeReport:
+        """`confirmed` has the keys of the preview that a person agreed to."""
+        with self._changer.run(wait, say) as run:
+            proposals = self._proposals(self._changer.proposer(run.history), finding_ids)
+            for proposal in self._changer.scanner.progress(proposals, len(proposals), "Changing"):
+                if run.may_go_on():
+                    run.attempt(replace(proposal, confirmed=confirmed))
+        return run.report
+
+    def _proposals(self, proposer: Proposer, finding_ids: Sequence[str]) -> list[Proposal]:
+        records = {record.finding.id: record for record in map(proposer.records.get, finding_ids)}
+        return [self._proposal(proposer, record) for record in records.values()]
+
+    def _proposal(self, proposer: Proposer, record: Record) -> Proposal:
+        action = Action.TAG if self._tag else removal_for(record.finding.kind)
+        return proposer.propose(record, action, unattended=False, scopes=self._scopes)

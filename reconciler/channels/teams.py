@@ -1,0 +1,81 @@
+"""Teams, through a Workflows webhook. Its URL is a secret, so no library that logs URLs or quotes them sees it."""
+
+import http.client
+import time
+import urllib.error
+import urllib.request
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+from reconciler.channels.card import card_message
+from reconciler.channels.secrets import is_unresolved
+from reconciler.channels.tls import tls_context
+from reconciler.model import urls
+from reconciler.model.alerts import Digest
+from reconciler.model.errors import DeliveryError
+from reconciler.model.settings import Route
+
+_TIMEOUT_SECONDS = 20
+_ATTEMPTS = 3
+# After a longer Retry-After, the next run sends it.
+_LONGEST_PAUSE_SECONDS = 10
+
+
+class _NoRedirects(urllib.request.HTTPRedirectHandler):
+    def redirect_request(self, *_arguments: object, **_options: object) -> None:
+        return None
+
+
+@dataclass
+class TeamsChannel:
+    name: str
+    route: Route
+    is_default: bool
+    variable: str
+    url: str = field(repr=False)
+
+    def probe(self) -> str:
+        if not self.url:
+            raise DeliveryError(f"{self.variable} is not set")
+        if is_unresolved(self.url):
+            raise DeliveryError(f"{self.variable} is still a Key Vault reference: the app cannot read that secret")
+        if not urls.is_secure(self.url):
+            raise DeliveryError(f"{self.variable} must be an https URL, or http on loopback")
+        return "the webhook URL is well formed; `rbac-reconciler notify --test` posts to it"
+
+    def send(self, digest: Digest) -> frozenset[str]:
+        self.probe()
+        body, shown = card_message(digest)
+        for attempt in range(1, _ATTEMPTS + 1):
+            status, retry_after = self._post(body)
+            if 200 <= status < 300:
+                return shown
+            if (
+                status != 429
+                or attempt == _ATTEMPTS
+                or not retry_after.isdecimal()
+                or int(retry_after) > _LONGEST_PAUSE_SECONDS
+            ):
+                break
+            time.sleep(int(retry_after))
+        raise DeliveryError(f"the webhook answered {status}")
+
+    def _post(self, body: bytes) -> tuple[int, str]:
+        try:
+            handlers: list[urllib.request.BaseHandler] = [
+                _NoRedirects(),
+                urllib.request.HTTPSHandler(context=tls_context()),
+            ]
+            if urls.is_loopback(urlsplit(self.url).hostname or ""):
+                handlers.append(urllib.request.ProxyHandler({}))
+            request = urllib.request.Request(self.url, body, {"Content-Type": "application/json"})
+            with urllib.request.build_opener(*handlers).open(request, timeout=_TIMEOUT_SECONDS) as response:
+                return response.status, ""
+        except urllib.error.HTTPError as error:
+            with error:
+                return error.code, error.headers.get("Retry-After", "")
+        except (OSError, ValueError, http.client.HTTPException) as error:
+            cause = error.reason if isinstance(error, urllib.error.URLError) else error
+            problem = f"the webhook could not be reached ({type(cause).__name__})"
+        # Raised out here, so that the first error, which may quote the URL, is not attached to it.
+        raise DeliveryError(problem)

@@ -1,0 +1,87 @@
+"""Remembers what the states have let go of, and which writes Azure refused."""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+
+from msgspec.structs import replace
+
+from reconciler.model import ids
+from reconciler.model.claims import Claim, Holds, Wanted
+from reconciler.model.ledger import Memory
+from reconciler.model.live import FailedWrite
+from reconciler.model.times import is_later
+from reconciler.rules.evidence import StateEvidence
+from reconciler.rules.matching import Holdings
+
+_REFUSALS_KEPT = 2000
+_LOG_PRECISION = timedelta(minutes=1)
+
+
+def remember(
+    memory: Memory, holdings: Holdings, states: StateEvidence, wanted_for: timedelta, written_at: datetime | None = None
+) -> Memory:
+    """Comes back equal where nothing has changed, so that nothing is written."""
+    live, now = holdings.live, holdings.live.read_at
+    if live.assignments is None or (memory.observed_at and is_later(memory.observed_at, now, written_at)):
+        return memory
+    current, lineages = memory.claims, memory.lineages
+    dropped: list[Claim] = []
+    if states.digest != memory.digest:
+        current = [claim for claim in states.claims if ids.root_of(claim.grant.scope) == live.target.root]
+        lineages = {claim.state: states.lineages[claim.state] for claim in current}
+        kept = {(claim.grant, claim.name, claim.holds) for claim in current}
+        dropped = [claim for claim in memory.claims if (claim.grant, claim.name, claim.holds) not in kept]
+    wanted = [*memory.wanted, *(Wanted(each.grant, now, each) for each in dropped if _may_return(each, memory, states))]
+    still = [each for each in wanted if now - each.since < wanted_for and _is_in_the_way(each, holdings)]
+    let_go = memory.let_go | {held_name for claim in dropped for held_name in _names(claim, holdings)}
+    if live.target.key == live.target.root:
+        let_go &= {assignment.name for assignment in holdings.unclaimed}
+    after = replace(
+        memory, digest=states.digest, claims=current, lineages=lineages, wanted=_one_per_grant(still), let_go=let_go
+    )
+    return memory if after == memory else replace(after, observed_at=now)
+
+
+def with_refused_writes(memory: Memory, writes: Iterable[FailedWrite]) -> Memory:
+    """Each write is taken in once. The next reading drops those that ran into a managed assignment."""
+    fresh = [write for write in writes if write.rejected_name not in memory.refusals]
+    if not fresh:
+        return memory
+    wanted = [*memory.wanted, *(Wanted(write.grant, write.at, caller=write.caller) for write in fresh)]
+    refusals = (*memory.refusals, *(write.rejected_name for write in fresh))[-_REFUSALS_KEPT:]
+    return replace(memory, wanted=_one_per_grant(wanted), refusals=refusals)
+
+
+def _may_return(claim: Claim, memory: Memory, states: StateEvidence) -> bool:
+    """No apply will come from a state that was forgotten or left out. One that has moved keeps its lineage."""
+    lineage = memory.lineages.get(claim.state)
+    return not claim.deposed and (
+        claim.state in states.lineages or bool(lineage and lineage in states.lineages.values())
+    )
+
+
+def _is_in_the_way(wanted: Wanted, holdings: Holdings) -> bool:
+    """Whether an unmanaged holder has the grant. Where this reading cannot tell, it is taken to."""
+    live, holds = holdings.live, wanted.claim.holds if wanted.claim else Holds.ASSIGNMENT
+    if not live.target.judges(wanted.grant.scope) or (holds is Holds.ELIGIBILITY and live.eligibilities is None):
+        return True
+    # A refusal that came after this reading began is about a holder that the reading may not show.
+    if wanted.since > live.read_at:
+        return True
+    holder = holdings.holder_of(wanted.grant, holds)
+    if holder is None or holder.id in holdings.owners:
+        return False
+    # What was made after a refusal is not what the write ran into.
+    return wanted.claim is not None or holder.created_on is None or holder.created_on <= wanted.since + _LOG_PRECISION
+
+
+def _names(claim: Claim, holdings: Holdings) -> list[str]:
+    holder = holdings.by_grant.get(claim.grant) if claim.holds is Holds.ACTIVE_SCHEDULE else None
+    return [holder.name if holder else claim.name]
+
+
+def _one_per_grant(wanted: Iterable[Wanted]) -> tuple[Wanted, ...]:
+    """A dropped claim knows its address, so it wins over a refused write."""
+    ranked = sorted(wanted, key=lambda each: (each.claim is not None, each.since))
+    chosen = {(each.grant, bool(each.claim and each.claim.holds is Holds.ELIGIBILITY)): each for each in ranked}
+    return tuple(chosen[key] for key in sorted(chosen))

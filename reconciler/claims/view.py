@@ -1,0 +1,67 @@
+"""The states as one listing showed them, arranged for questions about one root."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+
+from reconciler.claims.states import bears_on, gap_for
+from reconciler.model.claims import Claim
+from reconciler.model.coverage import Gap
+from reconciler.model.states import StateRecord
+from reconciler.rules.evidence import StateEvidence
+
+
+class StateView:
+    def __init__(self, records: Sequence[StateRecord], claims: Mapping[str, Mapping[str, list[Claim]]]) -> None:
+        """`claims` is by digest and then by root. It has the states that reach the roots that were asked for."""
+        self.records = records
+        self._claims = claims
+        self._unsettled = [record for record in records if record.lock or record.is_lost or record.suspect]
+        # Each template deployment, with the state that holds it. Those of a copy protect too.
+        by_rank = sorted(records, key=lambda record: not record.copy_of)
+        self.deployments = {found: record for record in by_rank for found in record.deployments}
+        self._lineages = {record.name: record.lineage for record in records}
+        self._by_root: dict[str, list[StateRecord]] = defaultdict(list)
+        for record in records:
+            for root in record.roots:
+                self._by_root[root].append(record)
+
+    @property
+    def claimed_roots(self) -> set[str]:
+        return {root for root, records in self._by_root.items() if any(record.claims for record in records)}
+
+    def digest(self, root: str) -> str:
+        parts = [f"{record.digest} {record.copy_of}" for record in self._by_root.get(root, ()) if record.claims]
+        return hashlib.sha256("\n".join(parts).encode()).hexdigest()[:32]
+
+    def has_claims_of(self, roots: Collection[str]) -> bool:
+        records = (record for root in roots for record in self._by_root.get(root, ()))
+        return all(record.digest in self._claims for record in records if record.digest)
+
+    def gaps_in(self, roots: Collection[str]) -> list[Gap]:
+        lost = (record for record in self._unsettled if record.is_lost)
+        return [gap_for(record) for record in lost if record.is_new or not record.roots.isdisjoint(roots)]
+
+    def unsettled(self, root: str) -> list[StateRecord]:
+        """The locked, unreadable and suspect states that bear on the root."""
+        return [record for record in self._unsettled if bears_on(record, root)]
+
+    def claims_in(self, roots: Collection[str], *, copies: bool = False) -> list[Claim]:
+        found: list[Claim] = []
+        for root in roots:
+            for record in self._by_root.get(root, ()):
+                if record.claims and bool(record.copy_of) == copies:
+                    found += self._claims.get(record.digest, {}).get(root, ())
+        return found
+
+    def evidence(self, root: str, above: Collection[str] = ()) -> StateEvidence:
+        unsettled = self.unsettled(root)
+        return StateEvidence(
+            claims=self.claims_in([root, *sorted(above)]),
+            copied=self.claims_in([root], copies=True),
+            locks={record.name: record.lock for record in unsettled if record.lock},
+            lost=frozenset(record.name for record in unsettled if record.is_lost),
+            gaps=tuple(self.gaps_in([root])),
+            digest=self.digest(root),
+            lineages=self._lineages,
+        )

@@ -1,0 +1,1 @@
+"""What has been found and done over time."""

@@ -1,0 +1,154 @@
+"""Folds a verdict into the ledger. Repeated, late and concurrent scans end in the same ledger."""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+
+from msgspec.structs import replace
+
+from reconciler.model import ids
+from reconciler.model.coverage import Coverage
+from reconciler.model.findings import Finding
+from reconciler.model.ledger import Day, Ending, Event, Ledger, Record, Status
+from reconciler.model.live import Target
+from reconciler.model.settings import CHANGEABLE
+from reconciler.model.times import is_later
+from reconciler.rules.classify import Verdict
+
+RESOLVED_KEPT = timedelta(days=30)
+DAYS_KEPT = 90
+
+
+def record(
+    ledger: Ledger, verdict: Verdict, once_claimed: frozenset[str] = frozenset(), written_at: datetime | None = None
+) -> Ledger:
+    target, now = Target(verdict.coverage.scope), verdict.coverage.observed_at
+    newer = [Target(key) for key, each in ledger.coverage.items() if is_later(each.observed_at, now, written_at)]
+    if any(other.judges(target.key) for other in newer):
+        return ledger
+
+    def is_ours(finding: Finding) -> bool:
+        scope = ids.fold(finding.scope)
+        return target.judges(scope) and not any(other.judges(scope) for other in newer)
+
+    is_first = not ledger.history
+    found = {finding.id: finding for finding in verdict.findings if is_ours(finding)}
+    records = dict(ledger.records)
+    reported = {each.finding.assignment_id for each in records.values() if each.status is Status.OPEN}
+    for finding in found.values():
+        # Partial evidence resolves nothing, so the assignment's earlier finding would be listed beside this one.
+        is_a_repeat = not verdict.coverage.complete and not finding.certain and finding.assignment_id in reported
+        if finding.id in records or not is_a_repeat:
+            records[finding.id] = _seen(records.get(finding.id), finding, now, is_first, once_claimed)
+    if not verdict.coverage.complete:
+        unconfirmed = (each for key, each in records.items() if key not in found and is_ours(each.finding))
+        records |= {each.finding.id: _doubted(each) for each in unconfirmed if each.status is Status.OPEN}
+    else:
+        successors = {finding.grant: finding for finding in found.values()}
+        for key, each in ledger.records.items():
+            if key not in found and is_ours(each.finding):
+                del records[key]
+                if after := _not_seen(each, successors.get(each.finding.grant), verdict.endings.get(key), now):
+                    records[key] = after
+    coverage = _with_coverage(ledger.coverage, target, verdict.coverage, newer)
+    was_read = verdict.coverage.complete or verdict.coverage.assignments
+    history = _with_day(ledger.history, records.values(), coverage, now) if was_read else ledger.history
+    returned = _uncovered(ledger.coverage) - _uncovered(coverage)
+    returns = ledger.cover_returns | {change: ledger.cover_returns.get(change, 0) + 1 for change in returned}
+    return Ledger(ledger.root, coverage, records, history, returns)
+
+
+def widest(coverage: dict[str, Coverage]) -> list[Coverage]:
+    """Those that no other one includes, so that their counts can be added up."""
+    return [each for key, each in coverage.items() if not any(o != key and Target(o).judges(key) for o in coverage)]
+
+
+def substance(finding: Finding) -> tuple[object, ...]:
+    """What has to stay the same for a finding to count as unchanged. Names and our own tag are not part of it."""
+    related = finding.related
+    return (
+        finding.kind,
+        finding.grant,
+        finding.condition,
+        finding.created_on and finding.created_on.replace(microsecond=0),
+        finding.addresses,
+        (related.id or "").lower() if related else None,
+        related.condition if related else None,
+    )
+
+
+def _seen(
+    before: Record | None, finding: Finding, now: datetime, is_first: bool, once_claimed: frozenset[str]
+) -> Record:
+    was_claimed = ids.last_segment(finding.assignment_id or "") in once_claimed or bool(before and before.once_claimed)
+    if before and before.status is Status.OPEN:
+        # Doubt or an apply under way does not take back what was established.
+        if finding.pending:
+            return replace(before, last_seen=now)
+        in_doubt = before.is_established and not finding.certain
+        is_same = substance(before.finding) == substance(finding) and before.is_established == (
+            finding.certain or in_doubt
+        )
+        changed_at = before.changed_at if is_same else now
+        return replace(
+            before, finding=finding, last_seen=now, changed_at=changed_at, once_claimed=was_claimed, in_doubt=in_doubt
+        )
+    if before and before.status is Status.RESOLVED and finding.pending:
+        return replace(before, finding=finding, status=Status.PENDING, last_seen=now)
+    opened_at = None if finding.pending else now
+    return Record(
+        finding=finding,
+        status=Status.PENDING if finding.pending else Status.OPEN,
+        first_seen=before.first_seen if before else now,
+        last_seen=now,
+        opened_at=opened_at,
+        changed_at=opened_at,
+        backlog=is_first and not finding.pending,
+        once_claimed=was_claimed,
+    )
+
+
+def _doubted(before: Record) -> Record:
+    return replace(before, finding=replace(before.finding, certain=False), in_doubt=before.is_established)
+
+
+def _not_seen(before: Record, successor: Finding | None, ending: Ending | None, now: datetime) -> Record | None:
+    # Minutes of the power to grant roles are enough to keep it, so that is told even if it never settled.
+    is_powerful = before.finding.role_can_grant and before.finding.kind in CHANGEABLE
+    if before.status is Status.PENDING and is_powerful and not successor and ending and ending.event is Event.GONE:
+        before = replace(before, opened_at=before.last_seen, backlog=False)
+    elif before.resolved_at:
+        return replace(before, status=Status.RESOLVED) if now - before.resolved_at < RESOLVED_KEPT else None
+    elif before.status is Status.PENDING:
+        return None
+    elif successor and successor.pending:
+        return before
+    superseded_by = successor.id if successor else None
+    return replace(before, status=Status.RESOLVED, resolved_at=now, superseded_by=superseded_by, ending=ending)
+
+
+def _uncovered(coverage: dict[str, Coverage]) -> set[str]:
+    return {change for each in coverage.values() for change in each.uncovered}
+
+
+def _with_coverage(
+    known: dict[str, Coverage], target: Target, coverage: Coverage, newer: list[Target]
+) -> dict[str, Coverage]:
+    kept = {key: each for key, each in known.items() if not target.judges(key) or Target(key) in newer}
+    if not coverage.complete and not coverage.assignments:
+        # A lost cover is not back just because it could not be looked for.
+        lost = (change for key, each in known.items() if key not in kept for change in each.uncovered)
+        coverage = replace(coverage, uncovered=tuple(dict.fromkeys((*coverage.uncovered, *lost))))
+    return kept | {target.key: coverage}
+
+
+def _with_day(
+    history: tuple[Day, ...], records: Iterable[Record], coverage: dict[str, Coverage], now: datetime
+) -> tuple[Day, ...]:
+    counts = widest(coverage)
+    today = Day(
+        now.date(),
+        sum(each.status is Status.OPEN for each in records),
+        sum(each.managed for each in counts),
+        sum(each.assignments for each in counts),
+    )
+    return (*(day for day in history if day.day < today.day), today)[-DAYS_KEPT:]

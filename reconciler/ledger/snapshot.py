@@ -1,0 +1,250 @@
+"""Questions that the store answers without a look at Azure, and a person's edits to it."""
+
+from collections.abc import Callable, Collection, Sequence
+from datetime import datetime
+from typing import TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from reconciler.claims.states import matches
+from reconciler.ledger import summary
+from reconciler.ledger.acknowledgements import ids_sharing_assignment, in_force
+from reconciler.ledger.recording import widest
+from reconciler.ledger.scan_status import status_of
+from reconciler.ledger.watch import Hierarchy, Standing, coverage_of, left_out_of, targets_of
+from reconciler.model import ids
+from reconciler.model.coverage import Gap
+from reconciler.model.errors import DocumentError, InputError
+from reconciler.model.findings import Finding, Kind, Severity, worst_first
+from reconciler.model.jobs import ScanStatus
+from reconciler.model.ledger import Acknowledgement, Ledger, Record, Status, Watched
+from reconciler.model.live import Target
+from reconciler.model.report import Report
+from reconciler.model.settings import Settings
+from reconciler.model.states import Catalog, StateRecord, StateStatus
+from reconciler.model.text import counted
+from reconciler.model.times import ID
+from reconciler.rules.fixes import without_removal
+from reconciler.store.documents import Document
+from reconciler.store.store import Store
+
+T = TypeVar("T")
+
+
+class Selection(Struct, frozen=True, kw_only=True):
+    statuses: tuple[Status, ...] = (Status.OPEN,)
+    kinds: tuple[Kind, ...] = ()
+    min_severity: Severity = Severity.LOW
+    scopes: tuple[str, ...] = ()
+    states: tuple[str, ...] = ()
+    # Also what `scopes` inherit from above.
+    inherited: bool = False
+
+
+class Records:
+    """The store as one look at it showed it. A damaged document is a gap, and does not hide the others."""
+
+    def __init__(self, store: Store, settings: Settings, now: datetime) -> None:
+        self.now = now
+        self._settings = settings
+        self.ledgers, self.damaged = store.ledgers()
+        self.states = list(self._read(store.catalog, Catalog()).states.values())
+        self.watch = self._read(store.watch, {})
+        self.left_out = left_out_of(self.watch.values())
+        self.ledgers = [ledger for ledger in self.ledgers if ledger.root not in self.left_out]
+        self.acknowledged = in_force(self._read(store.acknowledgements, {}), now)
+        self.by_root = {ledger.root: ledger for ledger in self.ledgers}
+        self.by_id = {key: _as_shown(each) for ledger in self.ledgers for key, each in ledger.records.items()}
+        self.hierarchy = Hierarchy(self.watch)
+        self.planned = self._read(store.planned, {})
+        self.standing = Standing(self.watch, self.ledgers, settings, now)
+
+    @property
+    def gaps(self) -> list[Gap]:
+        return list(dict.fromkeys([*self.damaged, *self.standing.gaps]))
+
+    def gaps_for(self, selection: Selection) -> list[Gap]:
+        """No finding in a scope or state that was never read is no all clear."""
+        # Of these, only what they pass down to a watched scope is read.
+        above = {each.key for each in targets_of(self.watch.values()) if each.via}
+        scopes = (
+            Gap(each.scope, "it has not been scanned as a whole")
+            for each in map(Target, selection.scopes)
+            if each.key != ids.TENANT and (each.key in above or not coverage_of(each, self.by_root.get(each.root)))
+        )
+        states = (
+            Gap(f"state {pattern}", "no known state has that name")
+            for pattern in selection.states
+            if not any(matches(each.name, [pattern]) for each in self.states)
+        )
+        return [*self.gaps, *scopes, *states]
+
+    def get(self, finding_id: str) -> Record:
+        if record := self.by_id.get(finding_id.strip().lower()):
+            return record
+        unless = f", unless it is in a document that cannot be read ({self.damaged[0].reason})" if self.damaged else ""
+        raise InputError(f"The store has no finding {finding_id!r}{unless}. `rbac-reconciler findings` lists them.")
+
+    def select(self, selection: Selection) -> list[Record]:
+        chosen = (each.finding for each in self.by_id.values() if each.status in selection.statuses)
+        return [self.by_id[finding.id] for finding in worst_first(chosen) if self._fits(finding, selection)]
+
+    def passed_down(self, selection: Selection) -> list[Record]:
+        """What the selection leaves out only because it lies above its scopes."""
+        if selection.inherited or not selection.scopes:
+            return []
+        wider = self.select(replace(selection, inherited=True))
+        return [each for each in wider if not self.hierarchy.within(each.finding.scope, selection.scopes)]
+
+    def report(self, selection: Selection | None = None) -> Report:
+        selection = selection or Selection()
+        shown = self.select(replace(selection, statuses=(Status.OPEN, Status.PENDING)))
+        report = summary.summarise(
+            "ledger",
+            self.now,
+            self._settings,
+            scopes=[each for ledger in self.ledgers for each in widest(ledger.coverage)],
+            findings=[record.finding for record in shown],
+            states=self.states,
+            gaps=self.gaps_for(selection),
+            left_out=self.left_out,
+        )
+        return replace(
+            report,
+            notes=[*filter(None, [inheritance_note(self.passed_down(selection), "inherited=true")]), *report.notes],
+            trend=summary.trend(self.ledgers),
+            first_seen={record.finding.id: record.first_seen for record in shown},
+            acknowledged_until={key: each.until for key, each in self.acknowledged.items()},
+        )
+
+    def _fits(self, finding: Finding, selection: Selection) -> bool:
+        return (
+            (not selection.kinds or finding.kind in selection.kinds)
+            and finding.severity.at_least(selection.min_severity)
+            and (not selection.scopes or self._is_in_scope(finding, selection))
+            and (not selection.states or any(matches(state, selection.states) for state in finding.states))
+        )
+
+    def _is_in_scope(self, finding: Finding, selection: Selection) -> bool:
+        if self.hierarchy.within(finding.scope, selection.scopes):
+            return True
+        return selection.inherited and any(self._inherits(Target(each), finding.scope) for each in selection.scopes)
+
+    def _inherits(self, target: Target, scope: str) -> bool:
+        reading = coverage_of(target, self.by_root.get(target.root))
+        return self.hierarchy.within(target.scope, [scope]) or bool(reading and ids.fold(scope) in reading.above)
+
+    def _read(self, document: Document[T], empty: T) -> T:
+        try:
+            return document.read()
+        except DocumentError as error:
+            self.damaged.append(Gap("the store", str(error)))
+            return empty
+
+
+def inheritance_note(passed_down: Sequence[Record], way_in: str) -> str | None:
+    if not passed_down:
+        return None
+    worst = passed_down[0].finding
+    return (
+        f"Not listed: {counted(len(passed_down), 'finding')} inherited from above. "
+        f"The worst is {worst.headline} ({worst.severity}, {worst.id}). Add {way_in} to see them."
+    )
+
+
+def _as_shown(record: Record) -> Record:
+    finding = record.finding
+    return record if finding.certain else replace(record, finding=replace(finding, fix=without_removal(finding.fix)))
+
+
+def status_of_scan(store: Store, scan_id: str) -> ScanStatus | None:
+    request = store.scan(scan_id).read() if ID.fullmatch(scan_id) else None
+    return status_of(request, *store.ledgers()) if request else None
+
+
+def acknowledge(store: Store, finding_id: str, acknowledgement: Acknowledgement | None, now: datetime) -> None:
+    """None takes an acknowledgement back."""
+
+    def change(before: dict[str, Acknowledgement]) -> dict[str, Acknowledgement]:
+        kept = {key: each for key, each in in_force(before, now).items() if key != finding_id}
+        return kept | ({finding_id: acknowledgement} if acknowledgement else {})
+
+    store.acknowledgements.update(change)
+
+
+def clear_acknowledgements(store: Store, finding: Finding) -> None:
+    """Also those from when its assignment was a finding of another kind."""
+    cleared = ids_sharing_assignment(finding)
+    store.acknowledgements.update(lambda before: {key: each for key, each in before.items() if key not in cleared})
+
+
+def accept_states(store: Store, names: Collection[str]) -> list[StateRecord]:
+    """Lifts the block of states that were rolled back or replaced."""
+    return _edit_states(store, names, lambda record: replace(record, suspect="", fingerprint=""))
+
+
+def forget_states(store: Store, names: Collection[str]) -> list[StateRecord]:
+    def forgotten(record: StateRecord) -> None:
+        if record.status is not StateStatus.VANISHED:
+            raise InputError(f"{record.name} is still there. To leave it out, add it to states.exclude.")
+
+    records = _edit_states(store, names, forgotten)
+    forget_sources(store, lambda source: any(each.location == source for each in records))
+    return records
+
+
+def forget_sources(store: Store, is_meant: Callable[[str], bool]) -> list[str]:
+    """Of those that a later scan has displaced, and that changes would still read."""
+    meant = list(filter(is_meant, store.catalog.read().displaced))
+    store.catalog.update(lambda each: replace(each, displaced=tuple(s for s in each.displaced if s not in meant)))
+    return meant
+
+
+def forget_scope(store: Store, scope: str) -> None:
+    """Drops a scope's ledger and its place on the watch list. The journal keeps what was changed there."""
+    key = ids.fold(scope)
+
+    def without(watch: dict[str, Watched]) -> dict[str, Watched]:
+        return {
+            name: replace(
+                entry,
+                targets=tuple(each for each in entry.targets if each.key != key),
+                lost=tuple(each for each in entry.lost if each.key != key),
+            )
+            for name, entry in watch.items()
+            if name != key
+        }
+
+    watched, ledger = store.watch.read(), store.ledger(key)
+    if without(watched) == watched and ledger.read() == Ledger(key):
+        raise InputError(f"The store knows nothing of {scope}. `rbac-reconciler scopes` lists what it does.")
+    store.watch.update(without)
+    for document in (ledger, store.memory(key), store.lookups(key), store.due(key)):
+        document.delete()
+
+
+def _edit_states(
+    store: Store, names: Collection[str], edit: Callable[[StateRecord], StateRecord | None]
+) -> list[StateRecord]:
+    with store.index_lease():
+        catalog = store.catalog.read()
+        chosen = [_state_named(catalog, name) for name in names]
+        edited = {record.location: edit(record) for record in chosen}
+
+        def change(before: Catalog) -> Catalog:
+            return replace(before, states={key: each for key, each in (before.states | edited).items() if each})
+
+        store.catalog.update(change)
+    return chosen
+
+
+def _state_named(catalog: Catalog, name: str) -> StateRecord:
+    records = catalog.states.values()
+    found = [each for each in records if name in (each.name, each.location)] or [
+        each for each in records if each.name.endswith(f"/{name}")
+    ]
+    if len(found) != 1:
+        problem = f"fits {len(found)} states" if found else "is not a known state"
+        raise InputError(f"{name!r} {problem}. `rbac-reconciler states` lists their names.")
+    return found[0]

@@ -1,0 +1,206 @@
+"""Role definitions, services and deployments: looked up when a scan needs them, and kept between scans."""
+
+import threading
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+
+from msgspec.structs import replace
+
+from reconciler.azure import services
+from reconciler.azure.deployments import deployed_by
+from reconciler.azure.reader import Reader, is_refusal
+from reconciler.claims.view import StateView
+from reconciler.model import ids, roles
+from reconciler.model.coverage import Gap
+from reconciler.model.errors import ReadError
+from reconciler.model.live import Live, ManagedGroup, Role, Services
+from reconciler.model.lookups import DeploymentLookup, Lookups, RoleCatalog
+from reconciler.model.states import StateRecord
+from reconciler.rules.evidence import Surroundings
+from reconciler.rules.matching import Holdings
+from reconciler.store.store import Store
+from reconciler.transport.parallel import side_by_side
+
+_KEPT = timedelta(hours=24)
+_FAILURE_KEPT = timedelta(minutes=10)
+# A service makes its grants around the time that it is created, not at the very moment.
+_SERVICE_SETTLING = timedelta(minutes=30)
+_PROVIDER_NOT_OFFERED = "DisallowedProvider"
+
+
+class CachedLookups:
+    def __init__(self, reader: Reader, store: Store, cache: Store | None = None) -> None:
+        """`cache` takes the store's place, for a run that has to read everything afresh."""
+        self._reader = reader
+        self._store = store
+        self._cache = cache or store
+        self._roles = RoleCatalog()
+        self._known_roles: Mapping[str, Role] = roles.WELL_KNOWN
+        self._reading_roles = threading.Lock()
+        self._reading_deployments = threading.Lock()
+
+    def surroundings(self, holdings: Holdings, states: StateView) -> Surroundings:
+        gaps: list[Gap] = []
+        not_read: list[Gap] = []
+        known_roles = self._roles_of(holdings.live, not_read)
+        found = self._services(holdings, gaps, not_read)
+        deployed, doubtful = self._deployed(holdings, states, gaps, not_read)
+        return Surroundings(
+            roles=known_roles,
+            services=found.services,
+            deployed=deployed,
+            doubtful_deployments=doubtful,
+            is_looked_up=True,
+            services_are_unknown=bool(found.services_problem),
+            gaps=tuple(gaps),
+            not_read=tuple(not_read),
+        )
+
+    def _roles_of(self, live: Live, not_read: list[Gap]) -> Mapping[str, Role]:
+        needed = {each.grant.role for each in (*(live.assignments or ()), *(live.eligibilities or ()))}
+        with self._reading_roles:
+            if not self._has_roles(needed, live.read_at):
+                self._adopt(self._cache.roles.read())
+            if not self._has_roles(needed, live.read_at):
+                try:
+                    self._read_roles(live, needed)
+                except ReadError as error:
+                    not_read.append(optional_gap("role definitions", "names and powers may be missing", error))
+            return self._known_roles
+
+    def _has_roles(self, needed: set[str], now: datetime) -> bool:
+        return not needed or (_is_fresh(self._roles.read_at, now) and needed <= self._known_roles.keys())
+
+    def _read_roles(self, live: Live, needed: set[str]) -> None:
+        found = self._reader.roles(live.target.via or live.target.scope)
+        unlisted = (
+            needed
+            - found.keys()
+            - (self._known_roles.keys() if _is_fresh(self._roles.read_at, live.read_at) else set())
+        )
+        holders = (*(live.assignments or ()), *(live.eligibilities or ()))
+        assigned_at = {each.grant.role: each.scope for each in holders if each.grant.role in unlisted}
+        found |= {guid: self._read_role(scope, guid) for guid, scope in assigned_at.items()}
+
+        def merged(before: RoleCatalog) -> RoleCatalog:
+            if _is_fresh(before.read_at, live.read_at):
+                return RoleCatalog(before.read_at, before.roles | found)
+            return RoleCatalog(live.read_at, found)
+
+        self._adopt(self._cache.roles.update(merged))
+
+    def _read_role(self, scope: str, guid: str) -> Role:
+        """For a custom role that can be assigned only further down. One that has been deleted goes by its GUID."""
+        try:
+            return self._reader.role(f"{scope.rstrip('/')}{ids.AUTHORIZATION}roleDefinitions/{guid}")
+        except ReadError as error:
+            if error.status != 404 and not is_refusal(error):
+                raise
+            return Role(guid)
+
+    def _adopt(self, catalog: RoleCatalog) -> None:
+        self._roles, self._known_roles = catalog, catalog.roles | dict(roles.WELL_KNOWN)
+
+    def _services(self, holdings: Holdings, gaps: list[Gap], not_read: list[Gap]) -> Lookups:
+        root, now = holdings.live.target.root, holdings.live.read_at
+        candidates = [each for each in holdings.unclaimed if each.principal_type == "ServicePrincipal"]
+        if (
+            not candidates
+            or holdings.live.target.via
+            or not (ids.is_subscription(root) or ids.is_management_group(root))
+        ):
+            return Lookups()
+        document = self._cache.lookups(root)
+        known = document.read()
+        newest = max((each.created_on for each in candidates if each.created_on), default=None)
+        read_at = known.services_read_at
+        if not _is_fresh(read_at, now) or (newest and read_at and newest + _SERVICE_SETTLING > read_at):
+            try:
+                known = self._read_services(root, now)
+                document.update(lambda _: known, from_last_read=True)
+            except ReadError as error:
+                gaps.append(Gap(f"what Azure services own in {root}", str(error), transient=True))
+        if known.services_problem:
+            not_read.append(
+                Gap("what Azure services own", f"their grants may show as findings: {known.services_problem}")
+            )
+        return known
+
+    def _read_services(self, root: str, now: datetime) -> Lookups:
+        """Lack of permission is an answer, and is kept. Any other failure is raised."""
+        groups: dict[str, ManagedGroup] = {}
+        found, problem = Services(), ""
+        try:
+            groups = services.managed_groups(self._reader.api, root) if ids.is_subscription(root) else {}
+            found = Services(groups, services.policy_identities(self._reader.api, root))
+        except ReadError as error:
+            if not is_refusal(error) and error.code != _PROVIDER_NOT_OFFERED:
+                raise
+            found, problem = Services(groups), f"{error.status} {error.code}"
+        return Lookups(now, found, problem)
+
+    def _deployed(
+        self, holdings: Holdings, states: StateView, gaps: list[Gap], not_read: list[Gap]
+    ) -> tuple[frozenset[str], tuple[str, ...]]:
+        """What the deployments in state are known to have made, and those that may have made more here."""
+        if not holdings.unclaimed or not states.deployments:
+            return frozenset(), ()
+        live = holdings.live
+        with self._reading_deployments:
+            known = self._store.deployments.read()
+            cached = known if self._cache is self._store else self._cache.deployments.read()
+            stale = [
+                key for key, state in states.deployments.items() if _is_stale(cached.get(key), state, live.read_at)
+            ]
+            results = side_by_side(lambda key: self._read_deployment(key, states.deployments[key], known, live), stale)
+            fresh = dict(zip(stale, results, strict=True))
+            if fresh:
+                known = known | self._store.deployments.update(
+                    lambda before: {key: each for key, each in (before | fresh).items() if key in states.deployments}
+                )
+            if fresh and self._cache is not self._store:
+                self._cache.deployments.update(lambda before: before | fresh)
+            known = known | cached | fresh
+        doubtful = []
+        for key, state in states.deployments.items():
+            lookup, root = known[key], ids.root_of(ids.fold(key))
+            # One at a management group can reach any subscription below it.
+            reaches_us = live.target.root in (*state.roots, *lookup.roots) or not ids.is_subscription(root)
+            if lookup.problem and reaches_us:
+                # Of a deployment elsewhere, only the rows that we can see are ours to judge.
+                is_ours = root == live.target.root and not lookup.purged
+                (gaps if is_ours else not_read).append(Gap(f"template deployment {key}", lookup.problem))
+                doubtful += [] if lookup.is_whole else [key]
+        return frozenset().union(*(known[key].assignments for key in states.deployments)), tuple(doubtful)
+
+    def _read_deployment(
+        self, deployment: str, state: StateRecord, known: Mapping[str, DeploymentLookup], live: Live
+    ) -> DeploymentLookup:
+        earlier = known.get(deployment) or DeploymentLookup(live.read_at, "")
+        lookup = replace(earlier, read_at=live.read_at, fingerprint=state.fingerprint, purged=False, is_whole=False)
+        try:
+            found = deployed_by(self._reader.api, deployment)
+        except ReadError as error:
+            if error.status != 404:
+                return replace(lookup, fingerprint="" if error.transient else state.fingerprint, problem=str(error))
+            problem = "it is no longer in Azure's deployment history: apply its stack again"
+            return replace(lookup, problem=problem, purged=True, is_whole=earlier.is_whole)
+        # A rerun that fails hides what the run before it made.
+        assignments = found.assignments | earlier.assignments if found.doubt else found.assignments
+        problem = found.doubt and f"{found.doubt}: apply its stack again"
+        return replace(lookup, assignments=assignments, problem=problem, is_whole=not problem, roots=found.roots)
+
+
+def optional_gap(subject: str, loss: str, error: ReadError) -> Gap:
+    """For what a scan works without. Only a right that was not given counts as lasting."""
+    return Gap(subject, f"{loss}: {error}", transient=not is_refusal(error))
+
+
+def _is_fresh(read_at: datetime | None, now: datetime) -> bool:
+    return read_at is not None and abs(now - read_at) < _KEPT
+
+
+def _is_stale(known: DeploymentLookup | None, state: StateRecord, now: datetime) -> bool:
+    if known is None or known.fingerprint != state.fingerprint or not (known.is_whole or known.problem):
+        return True
+    return abs(now - known.read_at) > (_FAILURE_KEPT if known.problem and not known.purged else _KEPT)

@@ -1,0 +1,100 @@
+"""Where a step gets Azure's side from: Azure itself, or exported files."""
+
+from collections.abc import Collection, Mapping, Sequence
+from datetime import datetime
+from typing import Protocol
+
+from reconciler.azure.exports import Exports
+from reconciler.claims.view import StateView
+from reconciler.ledger.watch import watch_keys
+from reconciler.model import ids, roles
+from reconciler.model.coverage import Gap
+from reconciler.model.ledger import Watched
+from reconciler.model.live import Directory, FailedWrite, Live, Role, Target
+from reconciler.rules.evidence import Surroundings
+from reconciler.rules.matching import Holdings
+
+
+class LiveSource(Protocol):
+    """No method raises for what cannot be read: that comes back as a gap."""
+
+    is_azure: bool
+
+    def plan(self, scopes: Sequence[str], now: datetime, *, inherited: bool) -> dict[str, Watched]:
+        """What each scope stands for, by its key in the watch list."""
+
+    def covers(self, root: str) -> bool:
+        """Whether it can say anything about the root. Files cannot, where they have no row in it."""
+
+    def read(self, target: Target, now: datetime, principal: str = "") -> Live:
+        """With a principal, PIM is read for that principal alone."""
+
+    def complete(self, holdings: Holdings, doubted: Collection[str], *, active_schedules: bool) -> Live:
+        """Adds what only the claims show a need for, and reads the `doubted` assignments directly."""
+
+    def directory(self, principals: Collection[str]) -> tuple[Directory, tuple[Gap, ...]]: ...
+
+    def surroundings(self, holdings: Holdings, states: StateView) -> Surroundings: ...
+
+    def roles_at(self, scope: str) -> Mapping[str, Role]: ...
+
+    def refused_writes(self, subscription: str, since: datetime, until: datetime) -> list[FailedWrite] | Gap: ...
+
+
+class ExportedLive:
+    is_azure = False
+
+    def __init__(self, exports: Exports) -> None:
+        self._exports = exports
+        self._roles = {**exports.roles, **roles.WELL_KNOWN}
+        self._roots = frozenset(exports.roots)
+        self._gaps = tuple(exports.gaps)
+
+    def plan(self, scopes: Sequence[str], now: datetime, *, inherited: bool) -> dict[str, Watched]:
+        known = self._exports.roots
+        below = [root for root in known if self._exports.above(root) & set(map(ids.fold, scopes))]
+        targets = [*map(Target, scopes), *map(Target, below)] if scopes else map(Target, known)
+        return {watch_keys(scopes)[0]: Watched(now, tuple(targets), gaps=self._gaps)}
+
+    def covers(self, root: str) -> bool:
+        return root in self._roots
+
+    def read(self, target: Target, now: datetime, principal: str = "") -> Live:
+        exports, above = self._exports, self._exports.above(target.root)
+        roots = [target.root, *sorted(above)]
+        candidates = () if ids.is_subscription(target.root) else exports.eligibilities
+        below = [root for root in candidates if target.key in exports.above(root)]
+        eligibilities = [each for root in (*roots, *below) for each in exports.eligibilities.get(root, ())]
+        active = [each for root in roots for each in exports.active_schedules.get(root, ())]
+        has_pim = bool(exports.eligibilities or exports.active_schedules)
+        no_pim = Gap("PIM", "the files hold no schedule, so an activation would look like a standing assignment")
+        not_read = [*exports.not_read, *(() if has_pim else (no_pim,))]
+        if not self.covers(target.root):
+            not_read.append(Gap(target.scope, "the files hold no row in it"))
+        return Live(
+            target,
+            now,
+            [each for root in roots for each in exports.assignments.get(root, {}).values()],
+            eligibilities if exports.eligibilities else None,
+            active if has_pim else None,
+            above,
+            self._gaps,
+            tuple(not_read),
+        )
+
+    def complete(self, holdings: Holdings, doubted: Collection[str], *, active_schedules: bool) -> Live:
+        return holdings.live
+
+    def directory(self, principals: Collection[str]) -> tuple[Directory, tuple[Gap, ...]]:
+        gap = Gap("the directory", "files cannot show which principals are deleted, or who a creator is")
+        return Directory(self._exports.principals), (gap,)
+
+    def surroundings(self, holdings: Holdings, states: StateView) -> Surroundings:
+        gap = Gap("template deployments", "files cannot show which assignments they made")
+        return Surroundings(roles=self._roles, not_read=(gap,) if states.deployments else ())
+
+    def roles_at(self, scope: str) -> Mapping[str, Role]:
+        return self._roles
+
+    def refused_writes(self, subscription: str, since: datetime, until: datetime) -> list[FailedWrite] | Gap:
+        return []

@@ -1,0 +1,139 @@
+"""`notify`: sends each channel whatever it has not been told. It sends first and notes that after, so none is lost."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from reconciler.ledger.journal import read_journal
+from reconciler.ledger.recording import widest
+from reconciler.ledger.snapshot import Records
+from reconciler.logs import log_event
+from reconciler.model.alerts import Channel, Digest, Notice
+from reconciler.model.coverage import Gap
+from reconciler.model.errors import BusyError, DeliveryError, DocumentError, StoreError
+from reconciler.model.settings import Settings
+from reconciler.model.text import minute
+from reconciler.notify import trouble
+from reconciler.notify.digest import Audience, News, Telling
+from reconciler.store.store import Store
+from reconciler.transport.parallel import side_by_side
+
+_TEST = Notice(("test",), "Test message", "This channel works. Nothing is wrong, and there is nothing to do.")
+# The other channels hear of one that has been failing for this long.
+_LASTING_FAILURE = timedelta(minutes=30)
+
+
+class Delivery(Struct, frozen=True):
+    channel: str
+    sent: bool
+    summary: str = ""
+    problem: str = ""
+
+
+@dataclass(frozen=True)
+class Notifier:
+    settings: Settings
+    store: Store
+    channels: Sequence[Channel]
+    clock: Callable[[], datetime]
+
+    def notify(self) -> list[Delivery]:
+        deliveries = []
+        if self.channels:
+            try:
+                # News is read under the lease, so that a slow run cannot tell older news after a newer one.
+                with self.store.lease("notify"):
+                    news = self._news()
+                    deliveries = list(side_by_side(lambda channel: self._tell(channel, news), self.channels))
+            except BusyError:
+                deliveries = [Delivery(channel.name, False, "another run is sending") for channel in self.channels]
+        log_event("notify", deliveries=deliveries)
+        return deliveries
+
+    def _tell(self, channel: Channel, news: News) -> Delivery:
+        # With no default channel, every route has to hear of trouble and changes, or nobody might.
+        stands_in = not any(each.is_default for each in self.channels)
+        route = replace(channel.route, trouble=True) if stands_in else channel.route
+        document = self.store.delivered(channel.name)
+        try:
+            before = document.read()
+            others = [each for each in news.trouble if each.keys != (_subject(channel),)]
+            audience = Audience(route, channel.is_default or stands_in)
+            telling = Telling(replace(news, trouble=others), audience, before, self.settings)
+            digest = telling.digest
+            if digest.is_empty and before.failing_since:
+                # Only a message that gets through shows that it works again.
+                digest = replace(digest, trouble=(_TEST,))
+            try:
+                shown = frozenset() if digest.is_empty else channel.send(digest)
+            except DeliveryError as error:
+                failed = telling.attempted().after_failure(str(error), news.now)
+                document.update(lambda _: failed)
+                raise
+            document.update(lambda _: telling.afterwards(shown))
+        except (DeliveryError, StoreError) as error:
+            return Delivery(channel.name, False, problem=str(error))
+        return Delivery(channel.name, not digest.is_empty, digest.title)
+
+    def _news(self) -> News:
+        now, location = self.clock(), self.store.location
+        records = Records(self.store, self.settings, now)
+        history, damaged_journal = read_journal(self.store)
+        damaged = [*records.damaged, *damaged_journal]
+        coverage = [each for ledger in records.ledgers for each in ledger.coverage.values()]
+        uncovered = {change for each in coverage for change in each.uncovered}
+        failures = (failure_of(each, self.store, before=now - _LASTING_FAILURE) for each in self.channels)
+        return News(
+            now=now,
+            records=records.by_id,
+            acknowledged=records.acknowledged,
+            hierarchy=records.hierarchy,
+            trouble=[
+                *trouble.of_scans(records.standing, damaged, now, location),
+                *trouble.of_states(records.states, now, location),
+                *trouble.of_quotas(
+                    [each for ledger in records.ledgers for each in widest(ledger.coverage)], self.settings, location
+                ),
+                *trouble.of_harms(history.harms, location),
+                *trouble.of_channels(list(filter(None, failures)), location),
+                *trouble.of_settings(self.settings, records.planned, now, location),
+            ],
+            changes=history.changes,
+            uncovered=[change for change in history.removed_as_redundant(now) if change.id in uncovered],
+            cover_returns={key: n for ledger in records.ledgers for key, n in ledger.cover_returns.items()},
+            planned=records.planned,
+            is_scanning=trouble.is_scanning(records.standing, now),
+            never_scanned=records.standing.oldest is None,
+            is_partial=bool(damaged),
+            store=location,
+        )
+
+
+def failure_of(channel: Channel, store: Store, before: datetime | None = None) -> Gap | None:
+    """If its last message did not get through, and it has been failing since `before`."""
+    try:
+        delivered = store.delivered(channel.name).read()
+    except DocumentError as error:
+        return Gap(_subject(channel), str(error))
+    since = delivered.failing_since
+    if since is None or (before and since > before):
+        return None
+    return Gap(_subject(channel), f"nothing has got through since {minute(since)}: {delivered.problem}")
+
+
+def _subject(channel: Channel) -> str:
+    return f"channel {channel.name}"
+
+
+def send_test(channels: Sequence[Channel], now: datetime) -> list[Delivery]:
+    def send(channel: Channel) -> Delivery:
+        try:
+            channel.send(Digest(created_at=now, trouble=(_TEST,)))
+        except DeliveryError as error:
+            return Delivery(channel.name, False, problem=str(error))
+        return Delivery(channel.name, True, _TEST.title)
+
+    return list(side_by_side(send, channels))

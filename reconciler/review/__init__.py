@@ -1,0 +1,1 @@
+"""What a plan will run into, and what a log ran into."""

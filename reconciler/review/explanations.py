@@ -1,0 +1,227 @@
+"""What `explain` says about each error: a finding, what else it needs, or a note."""
+
+from collections.abc import Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from reconciler.model import ids
+from reconciler.model.claims import PIM_ACTIVE, PIM_ELIGIBLE, ROLE_ASSIGNMENT, Claim, Holds
+from reconciler.model.coverage import Gap
+from reconciler.model.findings import Finding, Fix, Kind, Step
+from reconciler.model.hcl import ADDRESS
+from reconciler.model.live import Assignment, Holder
+from reconciler.model.plans import MASK, Failure, Plan, PlannedChange
+from reconciler.review.answers import Answer
+from reconciler.review.clues import Case
+from reconciler.review.plan_review import PlanReview, malformed_scope
+from reconciler.review.survey import Survey
+from reconciler.rules import fixes, imports
+from reconciler.rules.collisions import UNKNOWN_NAME, unknown_config
+from reconciler.rules.describe import describe, id_for
+from reconciler.rules.evidence import Evidence
+from reconciler.rules.unclaimed import is_orphan
+
+NO_ERRORS = "The log holds no error about a role assignment that this release knows."
+_NOTES = {
+    Failure.LIMIT: "the scope is at its limit of assignments. `rbac-reconciler scan` shows what can be reclaimed.",
+    Failure.FOREIGN: "this is not an Azure role assignment, although its error has the same code.",
+    Failure.NOT_IMPORTABLE: (
+        "the import id has to be spelled as Azure spells it; for PIM that is scope|role id|principal, with the role "
+        "id's /subscriptions prefix. Older providers also fail to find a live schedule: upgrade, and do not revoke it."
+    ),
+}
+_TYPES = {Holds.ASSIGNMENT: ROLE_ASSIGNMENT, Holds.ELIGIBILITY: PIM_ELIGIBLE, Holds.ACTIVE_SCHEDULE: PIM_ACTIVE}
+_LISTED = 5
+_WITNESSES = 20
+_MASKED_ADDRESS = Step("note", f"The log masks a part of the address. Put it back where {MASK} stands below.")
+
+
+class Inputs(NamedTuple):
+    plan: Plan
+    survey: Survey
+    # Whether the plan was given beside the log.
+    has_plan: bool
+    reads_azure: bool
+
+
+class Explanation:
+    def __init__(self, answers: Sequence[Answer], inputs: Inputs, evidence: Evidence) -> None:
+        self.gaps: list[Gap] = []
+        self.notes: list[str] = []
+        self._findings: dict[str, Finding] = {}
+        self._inputs = inputs
+        self._evidence = evidence
+        self._imported = {
+            (claim.address, holder.id): claim.state
+            for claim in evidence.states.claims
+            if (holder := inputs.survey.held_by(claim))
+        }
+        answers = _without_echoes(answers)
+        failed = [_failed_change(answer) for answer in answers]
+        self._review = PlanReview(_with_changes(inputs.plan, list(filter(None, failed))), inputs.survey, evidence)
+        for answer, change in zip(answers, failed, strict=True):
+            outcome = self._outcome(answer, change)
+            if isinstance(outcome, Finding):
+                self._findings.setdefault(outcome.id, _as_logged(outcome, answer))
+            elif isinstance(outcome, Gap):
+                self.gaps.append(outcome)
+            else:
+                self.notes.append(outcome)
+
+    @property
+    def findings(self) -> list[Finding]:
+        return list(self._findings.values())
+
+    def _outcome(self, answer: Answer, change: PlannedChange | None) -> Finding | Gap | str:
+        case, holder, survey = answer.case, answer.holder, self._inputs.survey
+        if case.error.failure is Failure.MALFORMED_SCOPE:
+            return _for_malformed_scope(case, survey, self._evidence)
+        if case.error.failure is Failure.NAME_REUSED:
+            return _for_reused_name(case, survey, self._evidence)
+        if holder is None:
+            # Files may be older than the error, but Azure itself is as it stands.
+            if answer.is_exact and self._inputs.reads_azure and survey.reading_of(ids.fold(case.scope)):
+                return f"{case.subject}: nothing holds its grant any more. Run the apply again."
+            return self._unsettled(answer)
+        if change is None:
+            return _for_template(case, holder, self._evidence)
+        unexplained = f"{holder.id} is in its way, and the plan does not show why. Give a new plan."
+        finding = self._review.finding_for(change)
+        if finding and finding.kind is Kind.BLOCKS_CREATE and (state := self._imported.get((case.address, holder.id))):
+            return f"{case.subject}: {state} has taken in {holder.id} since. Run the apply again."
+        return finding or Gap(case.subject, unexplained)
+
+    def _unsettled(self, answer: Answer) -> Gap:
+        reads_azure = self._inputs.reads_azure
+        listed = [each.id for each in answer.candidates[:_LISTED]]
+        listed += ["and more"] if len(answer.candidates) > _LISTED else []
+        fitting = f" What fits so far: {'; '.join(listed)}." if listed else ""
+        if answer.is_exact or answer.case.error.existing_name:
+            where = "name its subscription with --scope" if reads_azure else "give --live a new export of its scope"
+            problem = f"the assignment in its way is not among those that were read: {where}."
+            return Gap(answer.case.subject, problem + fitting)
+        if self._inputs.has_plan:
+            more = ["a new plan, in which values that this apply made are known"]
+        else:
+            more = ["--plan with `terraform show -json` of a new plan", "the whole log with its plan"]
+        if reads_azure:
+            more.append("--scope, so that the Activity Log is searched (it lags by minutes)")
+        else:
+            more.append("access to Azure instead of --live, for the Activity Log")
+        problem = f"the log does not settle which grant it wanted. Give {', or '.join(more)}."
+        return Gap(answer.case.subject, problem + fitting)
+
+
+def split_off_notes(cases: Sequence[Case]) -> tuple[list[Case], list[str]]:
+    """Some errors need no look at Azure."""
+    notes = [f"{case.subject}: {_NOTES[case.error.failure]}" for case in cases if case.error.failure in _NOTES]
+    return [case for case in cases if case.error.failure not in _NOTES], notes
+
+
+def suspected_orphans(answers: Sequence[Answer], survey: Survey) -> set[str]:
+    """With some other principals, because only a look-up that finds others proves that one is deleted."""
+    reused = (answer.case for answer in answers if answer.case.error.failure is Failure.NAME_REUSED)
+    holders = [holder for case in reused if (holder := _holder_of_name(case, survey))]
+    if not holders:
+        return set()
+    others = dict.fromkeys(each.grant.principal for each in survey.holders(Holds.ASSIGNMENT))
+    creators = {holder.created_by for holder in holders if holder.created_by}
+    return {*(holder.grant.principal for holder in holders), *creators, *islice(others, _WITNESSES)}
+
+
+def _without_echoes(answers: Sequence[Answer]) -> list[Answer]:
+    """A wrapper may repeat an error without its address."""
+    placed = {answer.holder.id for answer in answers if answer.holder and answer.case.address}
+    return [each for each in answers if each.case.address or not each.holder or each.holder.id not in placed]
+
+
+def _failed_change(answer: Answer) -> PlannedChange | None:
+    """What the plan could not know, or the log hid, is filled in from the holder."""
+    case, holder = answer.case, answer.holder
+    if holder is None or case.error.outside_terraform:
+        return None
+    wanted = _wanted_claim(case, holder)
+    scope = wanted.scope if wanted.scope and MASK not in wanted.scope else imports.scope_read_back(holder)
+    role_id = wanted.role_id or case.error.role_id
+    if MASK in role_id:
+        # A mask hides the subscription's id, but not whether the prefix is there.
+        is_bare = role_id.lower().startswith(ids.AUTHORIZATION.lower())
+        role_id = ids.role_id_at(ids.TENANT, holder.grant.role) if is_bare else holder.role_id
+    after = replace(wanted, grant=holder.grant, scope=scope, role_id=role_id)
+    if case.change and case.change.creates:
+        return replace(case.change, after=after)
+    return PlannedChange(address=wanted.address, actions=("create",), after=after)
+
+
+def _wanted_claim(case: Case, holder: Holder) -> Claim:
+    if case.wanted:
+        return case.wanted
+    parsed = ADDRESS.fullmatch(case.address)
+    resource_type = parsed["type"] if parsed else case.error.block.partition(".")[0] or _TYPES[case.holds]
+    return unknown_config(case.address or f"{resource_type}.{UNKNOWN_NAME}", resource_type, case.holds, holder)
+
+
+def _with_changes(plan: Plan, changes: Sequence[PlannedChange]) -> Plan:
+    replaced = {change.address for change in changes}
+    return replace(plan, changes=[*changes, *(each for each in plan.changes if each.address not in replaced)])
+
+
+def _as_logged(finding: Finding, answer: Answer) -> Finding:
+    case, reason, fix = answer.case, finding.reason, finding.fix
+    if case.error.failure is Failure.LOST and finding.kind is Kind.BLOCKS_CREATE:
+        reason = f"The apply made this for {case.subject} and then lost track of it, so it is live but in no state."
+    if MASK in case.address:
+        fix = replace(fix, steps=(_MASKED_ADDRESS, *fix.steps))
+    places = [(address, state) for address, state in finding.claims if not address.endswith(f".{UNKNOWN_NAME}")]
+    return replace(
+        finding,
+        reason=f"{reason} {answer.inference}".strip(),
+        certain=finding.certain and not answer.inference,
+        addresses=tuple(address for address, _ in places),
+        states=tuple(state for _, state in places),
+        source=case.error.source,
+        fix=fix,
+    )
+
+
+def _for_template(case: Case, holder: Holder, evidence: Evidence) -> Finding:
+    name = ids.last_segment(holder.id)
+    steps = (
+        Step("note", f"In a template, set the assignment's `name` to '{name}'. The deployment then takes it over."),
+        Step("note", "In a script, treat RoleAssignmentExists as success."),
+    )
+    fix = Fix("Use the existing assignment's name. Deleting it would take access away.", steps)
+    claims = [_wanted_claim(case, holder)] if case.address else []
+    reason = "A template or script tried to create this grant under another name."
+    return describe(Kind.BLOCKS_CREATE, holder, claims, reason, fix, evidence.around)
+
+
+def _holder_of_name(case: Case, survey: Survey) -> Assignment | None:
+    return survey.named(case.error.attempted_name or (case.wanted.name if case.wanted else ""))
+
+
+def _for_reused_name(case: Case, survey: Survey, evidence: Evidence) -> Finding | Gap:
+    holder = _holder_of_name(case, survey)
+    advice = "Derive the name from the principal's id, or leave it out. Do not import."
+    if holder is None or not is_orphan(holder, evidence):
+        taken = f"{holder.id} has its name" if holder else "another assignment has its name"
+        return Gap(case.subject, f"{taken}, for another grant; `scan` shows if that one is orphaned. {advice}")
+    steps = (Step("note", advice), fixes.removal("Remove the old one", holder, id_for(Kind.ORPHANED, holder), ""))
+    reason = "Its principal has been deleted, and it still has the name that the new assignment is to get."
+    return describe(Kind.ORPHANED, holder, [], reason, Fix("Free the name.", steps), evidence.around)
+
+
+def _for_malformed_scope(case: Case, survey: Survey, evidence: Evidence) -> Finding:
+    name, scope = case.error.existing_name.lower(), case.error.scope
+    grant = ids.grant_of(scope, "", "")
+    there = (claim for claim in evidence.states.claims if claim.grant.scope == grant.scope)
+    held = next((claim for claim in there if (claim.name == name if name else claim.address == case.address)), None)
+    logged = Claim(case.address, "", ROLE_ASSIGNMENT, Holds.ASSIGNMENT, grant, name, scope)
+    # The name in a failed create is not live. That in a failed refresh is, and some state has it.
+    if held is None and survey.named(name):
+        held = logged
+    claim = replace(held or survey.with_role(case.wanted or logged), scope=scope)
+    holder = survey.held_by(claim) or survey.holder(claim.grant, claim.holds)
+    return malformed_scope(claim, held, holder, evidence)

@@ -1,0 +1,246 @@
+"""Predicts from a plan what its apply will run into."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from reconciler.model import claims, hcl, ids
+from reconciler.model.claims import Claim, Holds
+from reconciler.model.coverage import Gap
+from reconciler.model.findings import Finding, Fix, Kind, Step
+from reconciler.model.ids import Grant
+from reconciler.model.live import Assignment, Holder
+from reconciler.model.plans import Plan, PlannedChange
+from reconciler.review import replacements
+from reconciler.review.own_state import of_other_states
+from reconciler.review.survey import Survey
+from reconciler.rules import fixes, imports
+from reconciler.rules.classify import double_claim, owners_among
+from reconciler.rules.collisions import collision
+from reconciler.rules.describe import describe, placed
+from reconciler.rules.evidence import Evidence
+
+# An eligibility and an assignment may share a grant. An active schedule and an assignment may not.
+_Slot = tuple[Grant, bool]
+_MAY_BE_OWN = "If {} is this stack's own state, there is no second owner: `check` a new plan instead."
+_UNNAMED_ROLE = (
+    "the role {!r} is not among the definitions that were read, and the principal has a role there. "
+    "Add `az role definition list` to --live"
+)
+
+
+def slot_of(claim: Claim) -> _Slot:
+    return claim.grant, claim.holds is Holds.ELIGIBILITY
+
+
+class PlanReview:
+    def __init__(self, plan: Plan, survey: Survey, evidence: Evidence) -> None:
+        self.not_judged: list[Gap] = []
+        self.not_read: list[Gap] = []
+        self.gaps: list[Gap] = [Gap("the plan", plan.unfinished)] if plan.unfinished else []
+        self._plan = plan
+        self._survey = survey
+        self._evidence = evidence
+        self._changes = [survey.resolved(change) for change in plan.changes]
+        self._held = {change.address: change.held for change in self._changes if change.held}
+        self._planned: dict[Grant, list[Claim]] = defaultdict(list)
+        self._wanting: dict[_Slot, list[Claim]] = defaultdict(list)
+        self._leaving: dict[_Slot, Claim] = {}
+        for change in self._changes:
+            for claim in filter(None, (change.before, change.after)):
+                self._planned[claim.grant].append(claim)
+            if change.after and change.after.grant.known and not change.after.deposed:
+                self._wanting[slot_of(change.after)].append(change.after)
+            if change.before and change.deletes and not _keeps_grant(change):
+                self._leaving[slot_of(change.before)] = change.before
+        self._foreign: dict[_Slot, list[Claim]] = defaultdict(list)
+        for claim in of_other_states(plan, evidence.states.claims, survey):
+            self._foreign[slot_of(claim)].append(claim)
+
+    def findings(self) -> list[Finding]:
+        found = filter(None, map(self.finding_for, self._changes))
+        return list({finding.id: finding for finding in found}.values())
+
+    def finding_for(self, change: PlannedChange) -> Finding | None:
+        finding = self._judge(self._survey.resolved(change))
+        return self._without_secrets(finding) if finding else None
+
+    def _judge(self, change: PlannedChange) -> Finding | None:
+        before, after = change.before, change.after
+        if before and change.deletes and not _keeps_grant(change) and (shared := self._deletes_anothers(before)):
+            return shared
+        if after is None:
+            return None
+        if ids.has_malformed_group_prefix(after.scope):
+            return malformed_scope(after, before, self._holder(after), self._evidence)
+        claimants = self._claimants(slot_of(after))
+        if len(claimants) > 1:
+            return self._double_claim(claimants)
+        if before and _keeps_grant(change):
+            return self._needless_replace(change, before, after)
+        if not change.creates and not change.importing:
+            return None
+        if not after.grant.known:
+            unknown = " and ".join(part for part in ("scope", "role", "principal") if not getattr(after.grant, part))
+            self.not_judged.append(Gap(after.address, f"its {unknown} will be known only during the apply"))
+            return None
+        if leaving := self._leaving.get(slot_of(after)):
+            return self._missing_move(change, leaving, after) if leaving.address != after.address else None
+        return self._blocks_create(change, after) if change.creates else None
+
+    def _claimants(self, slot: _Slot) -> list[Claim]:
+        return owners_among([*self._foreign.get(slot, ()), *self._wanting.get(slot, ())])
+
+    def _double_claim(self, claimants: Sequence[Claim]) -> Finding:
+        holding = [claim for claim in claimants if self._holds_already(claim)]
+        keeper = next(filter(self._survey.held_by, holding), claimants[0])
+        finding = double_claim(claimants, keeper, self._holder(keeper), self._evidence)
+        title = "In this stack, forget it first, or the next apply deletes the grant for both"
+        steps = [fixes.forget(claim, title) for claim in holding if claim is not keeper and not claim.state]
+        planned = {claim.address for claim in claimants if not claim.state}
+        if keeper.state and keeper.address in planned and not self._plan.own:
+            steps.append(Step("note", _MAY_BE_OWN.format(keeper.state)))
+        return replace(finding, fix=replace(finding.fix, steps=(*finding.fix.steps, *steps)))
+
+    def _holds_already(self, claim: Claim) -> bool:
+        held = claim if claim.state else self._held.get(claim.address)
+        return held is not None and held.grant == claim.grant
+
+    def _blocks_create(self, change: PlannedChange, wanted: Claim) -> Finding | None:
+        reading, holder = self._survey.reading_of(wanted.grant.scope), self._holder(wanted)
+        if reading is None or (wanted.holds is Holds.ELIGIBILITY and reading.live.eligibilities is None):
+            self.not_read.append(Gap(wanted.address, f"what holds grants at {wanted.scope} was not read"))
+        elif holder is None and self._survey.could_hold(wanted):
+            self.gaps.append(Gap(wanted.address, _UNNAMED_ROLE.format(wanted.role_name)))
+        if reading is None or holder is None:
+            return None
+        if wanted.type == claims.AZAPI_ACTION and wanted.name == ids.last_segment(holder.id):
+            return None
+        finding = collision(
+            Kind.BLOCKS_CREATE,
+            holder,
+            wanted,
+            f"{wanted.address} cannot be created: Azure already has this grant, and it is not in this state.",
+            reading,
+            replace(self._evidence, store=""),
+            name_is_set=change.sets_name,
+            import_blocks=self._plan.has_import_blocks,
+        )
+        if change.held and finding.import_id:
+            return replace(finding, fix=_after_making_room(change.held, finding.fix))
+        return finding
+
+    def _needless_replace(self, change: PlannedChange, before: Claim, after: Claim) -> Finding | None:
+        if replacements.is_on_purpose(change, before, after):
+            return None
+        causes = replacements.causes_of(change, before, after, self._plan, self._evidence.store)
+        certain = after.grant.known
+        act = "imports its assignment only to replace it" if change.importing else "is replaced"
+        outcome = "with the same grant" if certain else "with what may be the same grant"
+        because = "; ".join(cause.text for cause in causes)
+        return describe(
+            Kind.NEEDLESS_REPLACE,
+            self._holder(before) or before,
+            [before],
+            f"{change.address} {act} {outcome}{': ' if because else ''}{because}.",
+            replacements.fix_for(change, causes),
+            self._evidence.around,
+            certain=certain,
+            causes=tuple(dict.fromkeys(cause.name for cause in causes)),
+        )
+
+    def _missing_move(self, change: PlannedChange, old: Claim, new: Claim) -> Finding:
+        reason = (
+            f"The plan deletes this grant at {old.address} and takes it up at {new.address} in no fixed order, "
+            "so access lapses or the apply fails with 409."
+        )
+        holder = self._holder(old)
+        fix = Fix("Move it instead.", tuple(self._move_steps(change, old, new, _as_plan_shows(holder, old))))
+        return describe(Kind.MISSING_MOVE, holder or old, [old, new], reason, fix, self._evidence.around)
+
+    def _move_steps(self, change: PlannedChange, old: Claim, new: Claim, holder: Holder) -> Iterator[Step]:
+        if change.held:
+            yield Step(
+                "note", f"{new.address} holds another grant now, as when a list shifts. Use for_each with stable keys."
+            )
+            return
+        into_azapi = old.type == claims.ROLE_ASSIGNMENT and new.type == claims.AZAPI_RESOURCE
+        if old.type != new.type and not into_azapi:
+            yield fixes.forget(old, "A `moved` block cannot change between these types, so forget the old address")
+            yield from fixes.import_steps(
+                new, holder, name_is_set=change.sets_name, import_blocks=self._plan.has_import_blocks
+            )
+            return
+        yield from fixes.config_change(
+            new.address, imports.differences(new, holder, name_is_set=bool(change.sets_name))
+        )
+        title = "Add this to the root module" + (" (it needs Terraform 1.8 and azapi 2.1)" if into_azapi else "")
+        yield Step("hcl", title, f"moved {{\n  from = {old.address}\n  to   = {new.address}\n}}")
+        if not into_azapi:
+            yield fixes.command(
+                "Or move it with a command", "terraform", "state", "mv", old.address, new.address, alternative=True
+            )
+
+    def _deletes_anothers(self, leaving: Claim) -> Finding | None:
+        """The plan deletes an assignment that another address holds as well."""
+        claimants = self._claimants(slot_of(leaving))
+        sharing = [claim for claim in claimants if claim.name == leaving.name and self._holds_already(claim)]
+        if not sharing or leaving.deposed:
+            return None
+        finding = double_claim([*sharing, leaving], sharing[0], self._holder(leaving), self._evidence)
+        forget = fixes.forget(leaving, "Forget it here instead of deleting it")
+        return replace(finding, fix=Fix(f"This apply would take the grant from {placed(sharing[0])} too.", (forget,)))
+
+    def _holder(self, claim: Claim) -> Holder | None:
+        if claim.holds is Holds.ACTIVE_SCHEDULE and (reading := self._survey.reading_of(claim.grant.scope)):
+            return reading.scheduled.get(claim.grant) or reading.by_grant.get(claim.grant)
+        return self._survey.holder(claim.grant, claim.holds)
+
+    def _without_secrets(self, finding: Finding) -> Finding:
+        planned = self._planned.get(finding.grant, ())
+        if any(imports.is_secret(claim.description) for claim in planned):
+            finding = replace(finding, description=None)
+        if any(imports.is_secret(claim.condition) for claim in planned):
+            finding = replace(finding, condition=None)
+        return finding
+
+
+def _as_plan_shows(holder: Holder | None, held: Claim) -> Holder:
+    if holder is None:
+        return replacements.as_holder(held)
+    if imports.is_secret(held.description) and isinstance(holder, Assignment):
+        holder = replace(holder, description=held.description)
+    return replace(holder, condition=held.condition) if imports.is_secret(held.condition) else holder
+
+
+def _after_making_room(held: Claim, fix: Fix) -> Fix:
+    """Terraform ignores an import to an address that holds something."""
+    forget = fixes.forget(held, "The address holds another grant, so forget that first")
+    old = f"{held.scope} for {held.grant.principal}" if held.is_pim else ids.id_at(held.scope, held.name)
+    revoke = Step("note", f"The plan would have deleted the old grant. Remove it yourself: {old}")
+    return replace(fix, steps=(forget, revoke, *fix.steps))
+
+
+def malformed_scope(claim: Claim, held: Claim | None, holder: Holder | None, evidence: Evidence) -> Finding:
+    """`held` is what the state has at that address, which the right spelling alone would replace."""
+    right = ids.tidy(claim.scope)
+    setting = imports.Setting("parent_id" if claim.is_azapi else "scope", hcl.quote(right))
+    steps = [
+        Step("edit", f"Spell the scope of {claim.address or 'the assignment'} like this", imports.aligned([setting]))
+    ]
+    if held and held.address and holder and ids.has_malformed_group_prefix(held.scope):
+        steps += fixes.reimport(held, holder)
+    reason = (
+        f"The scope {claim.scope} does not begin with exactly {ids.MANAGEMENT_GROUPS}. Older providers double that "
+        "prefix and get a 403 that is not about rights; newer ones refuse it."
+    )
+    fix = Fix("Correct the spelling. No permission is missing.", tuple(steps))
+    return describe(
+        Kind.MALFORMED_SCOPE, holder or claim, [claim] if claim.address else [], reason, fix, evidence.around
+    )
+
+
+def _keeps_grant(change: PlannedChange) -> bool:
+    before, after = change.before, change.after
+    return change.creates and before is not None and after is not None and replacements.may_keep_grant(before, after)

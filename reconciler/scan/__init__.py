@@ -1,0 +1,1 @@
+"""What happens in one scan, and when."""

@@ -1,0 +1,196 @@
+"""Takes one reading through the rules, and into the ledger."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from msgspec.structs import replace
+
+from reconciler.claims import memory as memory_rules
+from reconciler.claims.view import StateView
+from reconciler.ledger import recording as ledger_rules
+from reconciler.ledger.watch import coverage_of
+from reconciler.live.source import LiveSource
+from reconciler.logs import log_event
+from reconciler.model import ids
+from reconciler.model.changes import Change
+from reconciler.model.claims import Holds
+from reconciler.model.coverage import Coverage, Gap
+from reconciler.model.errors import DocumentError
+from reconciler.model.findings import Kind
+from reconciler.model.ids import Grant
+from reconciler.model.ledger import Ledger, Memory, Status
+from reconciler.model.live import Directory, FailedWrite, Live
+from reconciler.model.settings import Settings
+from reconciler.rules.classify import Verdict, classify
+from reconciler.rules.evidence import Evidence, StateEvidence
+from reconciler.rules.matching import Holdings
+from reconciler.store.store import Store
+
+# The Activity Log lags, so each look goes back well past the last one.
+_LOG_OVERLAP = timedelta(hours=2)
+_LOG_REACH = timedelta(days=1)
+
+
+@dataclass(frozen=True)
+class Judging:
+    settings: Settings
+    store: Store
+    source: LiveSource
+    states: StateView
+    in_flux: frozenset[Grant]
+    directory: Directory
+    # What was not read for any target, such as the directory.
+    not_read: tuple[Gap, ...]
+    removed: tuple[Change, ...]
+    clock: Callable[[], datetime | None] = lambda: None
+
+    def record(self, live: Live, look_for_conflicts: bool) -> tuple[Verdict, Ledger | None]:
+        """A damaged document makes its root partial, and is left as it is."""
+        document = self.store.ledger(live.target.root)
+        try:
+            before = document.read()
+        except DocumentError as error:
+            verdict, _ = self.verdict(_with_gap(live, error), Ledger(live.target.root))
+            _log_scan(verdict)
+            return verdict, None
+        verdict, memory = self.verdict(live, before, save=True, look_for_conflicts=look_for_conflicts)
+        after = None
+        if self.store.persistent:
+            after = document.update(
+                lambda now: ledger_rules.record(now, verdict, memory.let_go, self.clock()), from_last_read=True
+            )
+            _log_changes(before, after)
+        _log_scan(verdict)
+        return verdict, after
+
+    def verdict(
+        self, live: Live, ledger: Ledger, *, save: bool = False, look_for_conflicts: bool = False
+    ) -> tuple[Verdict, Memory]:
+        states = self.states.evidence(live.target.root, live.above)
+        document = self.store.memory(live.target.root)
+        try:
+            memory = document.read()
+        except DocumentError as error:
+            live, memory, save = _with_gap(live, error), Memory(), False
+        holdings = self._holdings(live, states, ledger, memory)
+        logged = self._refused_writes(holdings, ledger) if look_for_conflicts else []
+        writes, not_read = ([], (*self.not_read, logged)) if isinstance(logged, Gap) else (logged, self.not_read)
+
+        def remembered(before: Memory) -> Memory:
+            before = memory_rules.with_refused_writes(before, writes)
+            return memory_rules.remember(before, holdings, states, self.settings.wanted_for, self.clock())
+
+        if self.store.persistent and (after := remembered(memory)) != memory:
+            memory = document.update(remembered, from_last_read=True) if save else after
+        try:
+            evidence = self.evidence(holdings, states, ledger, not_read)
+        except DocumentError as error:
+            return Verdict(_failed(live, error)), memory
+        return classify(holdings, replace(evidence, wanted=memory.wanted), self.settings), memory
+
+    def evidence(
+        self, holdings: Holdings, states: StateEvidence, ledger: Ledger, not_read: tuple[Gap, ...]
+    ) -> Evidence:
+        around = self.source.surroundings(holdings, self.states)
+        directory = self.directory
+        if directory.problem:
+            # Without the directory, what it proved earlier stands.
+            orphans = (each.finding for each in ledger.records.values() if each.status is Status.OPEN)
+            deleted = frozenset(finding.principal_id for finding in orphans if finding.kind is Kind.ORPHANED)
+            directory = replace(directory, absent=deleted - directory.known.keys())
+        around = replace(around, directory=directory, not_read=(*around.not_read, *not_read))
+        return Evidence(
+            states=states,
+            around=around,
+            in_flux=self.in_flux,
+            removed=self.removed,
+            recorded=tuple(each.finding for each in ledger.records.values() if each.status is not Status.RESOLVED),
+            store=self.store.location,
+        )
+
+    def _holdings(self, live: Live, states: StateEvidence, ledger: Ledger, memory: Memory) -> Holdings:
+        holdings = Holdings(live, states.claims)
+        if live.assignments is None or not self.source.is_azure:
+            return holdings
+        needs_schedules = any(claim.holds is Holds.ACTIVE_SCHEDULE for claim in holdings.unheld)
+        completed = self.source.complete(holdings, _doubted(holdings, ledger, memory), active_schedules=needs_schedules)
+        return holdings if completed is live else Holdings(completed, states.claims)
+
+    def _refused_writes(self, holdings: Holdings, ledger: Ledger) -> list[FailedWrite] | Gap:
+        target, now = holdings.live.target, holdings.live.read_at
+        if not holdings.unclaimed or not ids.is_subscription(target.root):
+            return []
+        last = coverage_of(target, ledger)
+        since = max(last.observed_at - _LOG_OVERLAP, now - _LOG_REACH) if last else now - _LOG_REACH
+        return self.source.refused_writes(target.root, min(since, now - _LOG_OVERLAP), now + timedelta(minutes=1))
+
+
+def record_failure(store: Store, coverage: Coverage) -> None:
+    verdict = Verdict(coverage)
+    store.ledger(ids.root_of(ids.fold(coverage.scope))).update(
+        lambda ledger: ledger_rules.record(ledger, verdict, written_at=coverage.observed_at)
+    )
+    _log_scan(verdict)
+
+
+def _doubted(holdings: Holdings, ledger: Ledger, memory: Memory) -> set[str]:
+    """Assignments on whose presence in the list a new finding or a resolution would rest. Lists lag."""
+    target = holdings.live.target
+    if target.via:
+        return set()
+    findings = [each.finding for each in ledger.records.values() if each.status is Status.OPEN]
+    known_missing = {finding.grant for finding in findings if finding.assignment_id is None}
+    listed = {each.name for each in holdings.judged}
+    last_claimed = {claim.name for claim in memory.claims} if holdings.unclaimed else set()
+    recorded = (finding.assignment_id for finding in findings if target.judges(ids.fold(finding.scope)))
+    return {
+        *(
+            ids.id_at(claim.scope, claim.name)
+            for claim in holdings.unheld
+            if claim.name and target.judges(claim.grant.scope) and not claim.deposed and not claim.tenant
+            if claim.grant not in holdings.by_grant and claim.grant not in known_missing
+        ),
+        *(each for each in recorded if each and ids.is_assignment(each) and ids.last_segment(each) not in listed),
+        *(each.id for each in holdings.unclaimed if each.name in last_claimed),
+    }
+
+
+def _with_gap(live: Live, error: DocumentError) -> Live:
+    return replace(live, gaps=(*live.gaps, Gap("the store", str(error))))
+
+
+def _failed(live: Live, error: DocumentError) -> Coverage:
+    return Coverage(scope=live.target.scope, observed_at=live.read_at, gaps=_with_gap(live, error).gaps)
+
+
+def _log_scan(verdict: Verdict) -> None:
+    coverage, pending = verdict.coverage, sum(bool(finding.pending) for finding in verdict.findings)
+    log_event(
+        "scan",
+        scope=coverage.scope,
+        complete=coverage.complete,
+        assignments=coverage.assignments,
+        managed=coverage.managed,
+        findings=len(verdict.findings) - pending,
+        pending=pending,
+        gaps=[str(gap) for gap in coverage.gaps[:10]],
+    )
+
+
+def _log_changes(before: Ledger, after: Ledger) -> None:
+    for key, record in after.records.items():
+        earlier, finding = before.records.get(key), record.finding
+        if earlier is None or (earlier.status, earlier.changed_at) != (record.status, record.changed_at):
+            log_event(
+                "finding",
+                id=key,
+                status=record.status,
+                was=earlier.status if earlier else None,
+                kind=finding.kind,
+                severity=finding.severity,
+                scope=finding.scope,
+                assignment_id=finding.assignment_id,
+                addresses=finding.addresses,
+                created_by=finding.created_by,
+            )

@@ -1,0 +1,120 @@
+"""Works off the queue's jobs. Any of them may come twice, late, or at once on two instances."""
+
+from datetime import datetime, timedelta
+
+from msgspec.structs import replace
+
+from reconciler.claims.memory import with_refused_writes
+from reconciler.ledger import watch
+from reconciler.logs import log_event
+from reconciler.model.coverage import Coverage, Gap
+from reconciler.model.errors import BusyError, DocumentError
+from reconciler.model.findings import Kind
+from reconciler.model.jobs import AnyJob, ConflictJob, PlanJob, ScanJob
+from reconciler.model.ledger import Ledger, Status
+from reconciler.model.times import id_stamp, is_later
+from reconciler.scan.comparison import record_failure
+from reconciler.scan.scanner import Scanner
+from reconciler.scan.scheduling import Scheduler
+from reconciler.transport.parallel import side_by_side
+
+_RETRY_AFTER = [timedelta(minutes=minutes) for minutes in (1, 3, 10)]
+_LOOK_AGAIN_AFTER = [timedelta(minutes=minutes) for minutes in (1, 2, 4, 8)]
+_LOG_WINDOW = timedelta(hours=1)
+_REQUESTS_KEPT = timedelta(days=7)
+
+
+class Worker:
+    def __init__(self, scanner: Scanner, scheduler: Scheduler) -> None:
+        self._scanner = scanner
+        self._scheduler = scheduler
+        self._store = scanner.store
+        self._clock = scanner.clock
+        self._queue = scheduler.queue
+
+    def run(self, job: AnyJob) -> None:
+        try:
+            if isinstance(job, PlanJob):
+                self._plan(job)
+            elif isinstance(job, ScanJob):
+                self._scan(job)
+            else:
+                self._look_for_conflicts(job)
+        except BusyError:
+            # A first indexing of many states can outlast our wait. That is no failure of this job.
+            self._queue.send(job, _RETRY_AFTER[0])
+
+    def give_up(self, job: AnyJob) -> None:
+        """For a poison message: what the job should have read is recorded as not read."""
+        reason = "its scan kept failing and was given up; the logs have the error"
+        if isinstance(job, PlanJob):
+            failed = (Gap("the scan", reason),)
+            self._store.scan(job.scan_id).update(lambda each: each and replace(each, targets=(), gaps=failed))
+            self._store.watch.update(lambda all_: {key: replace(each, gaps=failed) for key, each in all_.items()})
+        elif isinstance(job, ScanJob) and not _is_done(job, self._store.ledger(job.target.root).read(), self._clock()):
+            gaps = (Gap(job.target.scope, reason),)
+            record_failure(self._store, Coverage(scope=job.target.scope, observed_at=self._clock(), gaps=gaps))
+
+    def _plan(self, job: PlanJob) -> None:
+        document = self._store.scan(job.scan_id)
+        if (request := document.read()) is None:
+            return
+        self._scanner.index.refresh((), save_locks=True)
+        targets, gaps = self._scanner.plan(request.scopes or self._scanner.settings.scopes, remember=not request.scopes)
+        scans = [ScanJob(target=target, due=request.requested_at, full=True) for target in targets]
+        list(side_by_side(lambda scan: self._queue.send(scan, timedelta()), scans))
+        document.update(lambda _: replace(request, targets=tuple(targets), gaps=tuple(gaps)))
+        log_event("plan", id=request.id, targets=len(targets), gaps=[str(gap) for gap in gaps[:10]])
+        if any(gap.transient for gap in gaps) and job.attempt < len(_RETRY_AFTER):
+            self._queue.send(replace(job, attempt=job.attempt + 1), _RETRY_AFTER[job.attempt])
+        for old in self._store.scan_ids():
+            if old < id_stamp(request.requested_at - _REQUESTS_KEPT):
+                self._store.scan(old).delete()
+
+    def _scan(self, job: ScanJob) -> None:
+        root = job.target.root
+        if not job.full:
+            self._scheduler.started(root, "scan", job.due)
+        try:
+            ledger: Ledger | None = self._store.ledger(root).read()
+        except DocumentError:
+            ledger = None
+        if ledger is None or not _is_done(job, ledger, self._clock()):
+            readings = self._scanner.read([job.target], self._scanner.index.stored())
+            [(_, ledger)] = self._scanner.judge(readings, look_for_conflicts=job.full)
+        if ledger:
+            self._follow_up(job, ledger)
+
+    def _follow_up(self, job: ScanJob, ledger: Ledger) -> None:
+        coverage = watch.coverage_of(job.target, ledger)
+        if coverage and _is_worth_retrying(coverage) and job.attempt < len(_RETRY_AFTER):
+            self._queue.send(replace(job, attempt=job.attempt + 1), _RETRY_AFTER[job.attempt])
+        elif coverage and coverage.complete and any(each.status is Status.PENDING for each in ledger.records.values()):
+            self._scheduler.scan_once_settled(job.target.root)
+
+    def _look_for_conflicts(self, job: ConflictJob) -> None:
+        root, now = job.subscription, self._clock()
+        if job.attempt == 0:
+            self._scheduler.started(root, "conflicts")
+        writes = self._scanner.source.refused_writes(root, now - _LOG_WINDOW, now + timedelta(minutes=1))
+        if writes and not isinstance(writes, Gap):
+            memory = self._store.memory(root).update(lambda before: with_refused_writes(before, writes))
+            findings = (
+                each.finding for each in self._store.ledger(root).read().records.values() if not each.resolved_at
+            )
+            answered = {finding.grant for finding in findings if finding.kind is Kind.BLOCKS_CREATE}
+            if any(wanted.grant not in answered for wanted in memory.wanted):
+                self._scheduler.scan_in(timedelta(), root)
+        if job.attempt < len(_LOOK_AGAIN_AFTER):
+            self._queue.send(replace(job, attempt=job.attempt + 1), _LOOK_AGAIN_AFTER[job.attempt])
+
+
+def _is_done(job: ScanJob, ledger: Ledger, now: datetime) -> bool:
+    coverage = watch.coverage_of(job.target, ledger)
+    if coverage is None or not coverage.complete or _is_worth_retrying(coverage):
+        return False
+    return coverage.observed_at == job.due or is_later(coverage.observed_at, job.due, now)
+
+
+def _is_worth_retrying(coverage: Coverage) -> bool:
+    return any(gap.transient for gap in (*coverage.gaps, *coverage.not_read))

@@ -1,0 +1,154 @@
+"""The one scan behind every trigger and the command line. It records, and never changes Azure."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from reconciler.claims.index import StateIndex
+from reconciler.claims.view import StateView
+from reconciler.ledger import summary, watch
+from reconciler.ledger.acknowledgements import in_force
+from reconciler.ledger.journal import read_journal
+from reconciler.live.source import LiveSource
+from reconciler.model.coverage import Gap
+from reconciler.model.errors import DocumentError
+from reconciler.model.ids import Grant
+from reconciler.model.ledger import Ledger, Watched
+from reconciler.model.live import Live, Target
+from reconciler.model.progress import Progress, silently
+from reconciler.model.report import Report
+from reconciler.model.settings import Settings
+from reconciler.rules.classify import Verdict
+from reconciler.scan.comparison import Judging
+from reconciler.store.store import Store
+from reconciler.transport.parallel import THREADS, side_by_side
+
+
+class Readings(NamedTuple):
+    """Azure's side and the states, such that the states are no older than any live read."""
+
+    live: list[Live]
+    states: StateView
+    in_flux: frozenset[Grant] = frozenset()
+
+
+@dataclass(frozen=True)
+class Scanner:
+    settings: Settings
+    store: Store
+    index: StateIndex
+    source: LiveSource
+    clock: Callable[[], datetime]
+    progress: Progress = silently
+
+    def scan(self, scopes: Sequence[str]) -> Report:
+        """Everything that the scopes stand for, in this process."""
+        watched, gaps = self._watched(scopes)
+        targets, left_out = watch.targets_of(watched, inherited=self.settings.inherited), watch.left_out_of(watched)
+        before = self.index.refresh({target.root for target in targets}, save_locks=True)
+        readings = self.read(targets, before)
+        results = self.judge(readings, look_for_conflicts=self.store.persistent)
+        judged = {target.root for target in targets}
+        unread = "states have claims or resources there, and it is outside this scan"
+        if not targets and not gaps and readings.states.claimed_roots - left_out:
+            gaps.append(Gap("the exports", "they hold no assignment at all, and the states have claims"))
+        report = summary.summarise(
+            "scan",
+            self.clock(),
+            self.settings,
+            scopes=[verdict.coverage for verdict, _ in results],
+            findings=[finding for verdict, _ in results for finding in verdict.findings],
+            states=readings.states.records,
+            gaps=[*gaps, *readings.states.gaps_in(judged)],
+            not_read=[Gap(root, unread) for root in readings.states.claimed_roots - judged - left_out],
+            left_out=left_out,
+        )
+        ledgers = [ledger for _, ledger in results if ledger]
+        first_seen = {key: record.first_seen for ledger in ledgers for key, record in ledger.records.items()}
+        return replace(
+            report, trend=summary.trend(ledgers), first_seen=first_seen, acknowledged_until=self._acknowledged_until()
+        )
+
+    def plan(self, scopes: Sequence[str], *, remember: bool = True) -> tuple[list[Target], list[Gap]]:
+        watched, gaps = self._watched(scopes, remember)
+        return watch.targets_of(watched, inherited=self.settings.inherited), gaps
+
+    def _watched(self, scopes: Sequence[str], remember: bool = True) -> tuple[list[Watched], list[Gap]]:
+        found = self.source.plan(scopes, self.clock(), inherited=self.settings.inherited and remember)
+
+        def carried_over(before: Mapping[str, Watched]) -> dict[str, Watched]:
+            return {
+                key: watch.without_excluded(
+                    watch.carry_over(before.get(key), now), self.settings.exclude_scopes, scopes
+                )
+                for key, now in found.items()
+            }
+
+        planned, gaps = carried_over({}), []
+        if self.source.is_azure and remember:
+            try:
+                stored = self.store.watch.update(lambda before: before | carried_over(before))
+                planned = {key: stored[key] for key in planned}
+            except DocumentError as error:
+                gaps.append(Gap("the store", str(error)))
+        watched = list(planned.values())
+        return watched, [*gaps, *watch.gaps_of(watched)]
+
+    def read(self, targets: Sequence[Target], before: StateView, principal: str = "") -> Readings:
+        """Reads Azure between two looks at the states, and reads again where they moved meanwhile."""
+        live = dict(zip(targets, self._read_live(targets, principal), strict=True))
+        roots = {root for each in live.values() for root in (each.target.root, *each.above)}
+        after = self.index.refresh(roots) if self.source.is_azure or not before.has_claims_of(roots) else before
+        moved = [target for target in targets if before.digest(target.root) != after.digest(target.root)]
+        if not moved:
+            return Readings(list(live.values()), after)
+        live.update(zip(moved, self._read_live(moved, principal), strict=True))
+        last = self.index.refresh(roots)
+        moving = {target.root for target in targets if after.digest(target.root) != last.digest(target.root)}
+        changed = set(after.claims_in(moving)) ^ set(last.claims_in(moving))
+        return Readings(list(live.values()), last, frozenset(claim.grant for claim in changed))
+
+    def judge(self, readings: Readings, *, look_for_conflicts: bool = False) -> list[tuple[Verdict, Ledger | None]]:
+        """Judges and records each target. One that fails does not stop the rest."""
+        judging = self.judging(readings)
+        threads = THREADS if self.source.is_azure or self.store.persistent else 1
+        results = side_by_side(lambda live: judging.record(live, look_for_conflicts), readings.live, threads)
+        return list(self.progress(results, len(readings.live), "Comparing"))
+
+    def judging(self, readings: Readings, known_principals: Iterable[str] = ()) -> Judging:
+        """`known_principals` are looked up too: a look-up proves a deletion only if it finds someone else."""
+        principals = set(known_principals)
+        for live in readings.live if self.source.is_azure else ():
+            principals.update(each.grant.principal for each in (*(live.assignments or ()), *(live.eligibilities or ())))
+            principals.update(each.created_by for each in live.assignments or () if each.created_by)
+        directory, not_read = self.source.directory(principals)
+        history, damaged = read_journal(self.store)
+        removed = tuple(history.removed_as_redundant(self.clock()))
+        states, in_flux = readings.states, readings.in_flux
+        return Judging(
+            self.settings,
+            self.store,
+            self.source,
+            states,
+            in_flux,
+            directory,
+            (*not_read, *damaged),
+            removed,
+            self.clock,
+        )
+
+    def _acknowledged_until(self) -> dict[str, datetime]:
+        try:
+            noted = self.store.acknowledgements.read()
+        except DocumentError:
+            # They change no verdict of a scan. Alerts and changes report the damage.
+            return {}
+        return {key: each.until for key, each in in_force(noted, self.clock()).items()}
+
+    def _read_live(self, targets: Sequence[Target], principal: str) -> list[Live]:
+        threads = THREADS if self.source.is_azure else 1
+        readings = side_by_side(lambda target: self.source.read(target, self.clock(), principal), targets, threads)
+        return list(self.progress(readings, len(targets), "Reading Azure"))

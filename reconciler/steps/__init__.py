@@ -1,1 +1,0 @@
-"""Each job of the product, joining the edges to the rules."""
