@@ -72,7 +72,13 @@ MOVED = {
     "steps.undo": "changes.undo",
 }
 # By former module: its former names, and what each is now.
-RENAMED: dict[str, dict[str, str]] = {}
+RENAMED = {
+    "rules.digest": {"Telling": "ChannelDigest"},
+    "rules.holdings": {"Holdings": "MatchedReading"},
+    "steps.judging": {"Judging": "Comparison"},
+    "steps.records": {"Records": "StoreSnapshot"},
+    "steps.surveying": {"Surveying": "ReviewReader"},
+}
 
 
 class _Finder:

@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from reconciler.azure.exports import Exports
 from reconciler.claims.index import StateIndex
 from reconciler.claims.known_sources import last_catalog, other_sources, patterns_for_changes
-from reconciler.ledger.snapshot import Records
+from reconciler.ledger.snapshot import StoreSnapshot
 from reconciler.live.source import ExportedLive, LiveSource
 from reconciler.model import limits, urls
 from reconciler.model.alerts import Channel
@@ -29,7 +29,7 @@ from reconciler.model.settings_parser import PREFIX, parse_settings, parse_toml,
 from reconciler.notify.notifier import Notifier
 from reconciler.review.check import Checker
 from reconciler.review.explain import Explainer
-from reconciler.review.reading import Surveying
+from reconciler.review.reading import ReviewReader
 from reconciler.scan.jobs import Worker
 from reconciler.scan.scanner import Scanner
 from reconciler.scan.scheduling import Scheduler
@@ -134,8 +134,8 @@ class Wiring:
             raise InputError(f"{location}: there is no store here. `rbac-reconciler scan --store` makes one.")
         return self.store
 
-    def records(self) -> Records:
-        return Records(self.stored(), self.settings, self.clock())
+    def records(self) -> StoreSnapshot:
+        return StoreSnapshot(self.stored(), self.settings, self.clock())
 
     @cached_property
     def state_sources(self) -> list[StateSource]:
@@ -183,11 +183,11 @@ class Wiring:
 
     @cached_property
     def checker(self) -> Checker:
-        return Checker(self._start_surveying)
+        return Checker(self._review_reader)
 
     @cached_property
     def explainer(self) -> Explainer:
-        return Explainer(self._start_surveying, self.settings.scopes, lambda: self.store.ledgers()[0])
+        return Explainer(self._review_reader, self.settings.scopes, lambda: self.store.ledgers()[0])
 
     @cached_property
     def channels(self) -> list[Channel]:
@@ -266,7 +266,7 @@ class Wiring:
             self.queue.probe if deployed else None,
         )
 
-    def _start_surveying(self) -> Surveying:
+    def _review_reader(self) -> ReviewReader:
         index = self.index
         catalog = last_catalog(self.store)
         chosen = (tuple(each.location for each in index.sources), replace(index.patterns, sources=()))
@@ -275,7 +275,7 @@ class Wiring:
             index = StateIndex(Store(NoBackend()), index.sources, index.patterns, progress=self._progress)
         elif catalog.sources and chosen != (catalog.sources, catalog.patterns):
             index = StateIndex(self.store.draft(), index.sources, index.patterns, progress=self._progress)
-        return Surveying(self.source, index, self.clock, self.store.location)
+        return ReviewReader(self.source, index, self.clock, self.store.location)
 
     @cached_property
     def queue(self) -> JobQueue:

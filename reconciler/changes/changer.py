@@ -21,7 +21,7 @@ from reconciler.ledger import watch
 from reconciler.ledger.acknowledgements import holding_back
 from reconciler.ledger.history import History, undo_command
 from reconciler.ledger.journal import Journal, read_journal
-from reconciler.ledger.snapshot import Records
+from reconciler.ledger.snapshot import StoreSnapshot
 from reconciler.live.from_azure import AzureLive
 from reconciler.model import ids
 from reconciler.model.changes import Action, ChangeReport, Hold, Intent, Outcome, Stage
@@ -43,7 +43,7 @@ _log = logging.getLogger("reconciler")
 class Proposer:
     """Makes proposals from what the store holds."""
 
-    def __init__(self, records: Records, history: History, settings: Settings) -> None:
+    def __init__(self, records: StoreSnapshot, history: History, settings: Settings) -> None:
         self.records = records
         self.history = history
         self._settings = settings
@@ -95,7 +95,9 @@ class Changer:
 
     def proposer(self, history: History | None = None) -> Proposer:
         store, settings = self.scanner.store, self.scanner.settings
-        return Proposer(Records(store, settings, self.scanner.clock()), history or read_journal(store)[0], settings)
+        return Proposer(
+            StoreSnapshot(store, settings, self.scanner.clock()), history or read_journal(store)[0], settings
+        )
 
     def examined(self, proposal: Proposal) -> Proposal:
         """With fresh evidence, which takes the place of what the store said."""

@@ -19,7 +19,7 @@ from reconciler.model.errors import ReadError
 from reconciler.model.findings import Finding, Kind
 from reconciler.model.live import Assignment, Directory, Target
 from reconciler.model.states import StateRecord, StateStatus
-from reconciler.rules.matching import Holdings
+from reconciler.rules.matching import MatchedReading
 from reconciler.scan.scanner import Scanner
 
 _KNOWN_PRINCIPALS = 20
@@ -62,11 +62,11 @@ def _freshened(proposal: Proposal, scanner: Scanner, azure: AzureLive, writer: W
     [live] = readings.live
     claims = readings.states.claims_in([recorded.root])
     others = (each.grant.principal for each in islice(claims, _KNOWN_PRINCIPALS))
-    judging = scanner.judging(readings, [*callers, *others])
-    verdict, memory = judging.verdict(live, store.ledger(recorded.root).read())
+    comparison = scanner.judging(readings, [*callers, *others])
+    verdict, memory = comparison.verdict(live, store.ledger(recorded.root).read())
     finding = _finding_about(assignment_id, verdict.findings)
     is_orphan = recorded.kind is Kind.ORPHANED
-    doubt_of_deletion = _doubt_of_deletion(azure, judging.directory, recorded.principal_id) if is_orphan else None
+    doubt_of_deletion = _doubt_of_deletion(azure, comparison.directory, recorded.principal_id) if is_orphan else None
 
     # The look-ups above can take minutes, so what decides is read last, as near to the write as can be.
     roots = _roots_of(finding or recorded)
@@ -97,7 +97,7 @@ def _freshened(proposal: Proposal, scanner: Scanner, azure: AzureLive, writer: W
             assignment=assignment,
             finding=finding,
             ending=verdict.endings.get(recorded.id),
-            cover_holds=bool(cover and assignment and Holdings(live, ()).gives_access_of(cover, assignment)),
+            cover_holds=bool(cover and assignment and MatchedReading(live, ()).gives_access_of(cover, assignment)),
             successor=_successor(finding, assignment, claims) if proposal.action is Action.SWAP else None,
             claim=next((each for each in all_claims if each.name == name), None),
             once_claimed=name in memory.let_go,

@@ -5,11 +5,12 @@ docs/safety.md says what each guards against.
 
 from collections.abc import Callable, Sequence
 from datetime import timedelta
+from typing import TypeVar
 
-from reconciler.changes.proposal import Proposal
+from reconciler.changes.proposal import Proposal, Request
 from reconciler.ledger.recording import substance
 from reconciler.model import ids, tags
-from reconciler.model.changes import Action, Change, Hold, Stage
+from reconciler.model.changes import Action, Hold, Stage
 from reconciler.model.claims import same_condition
 from reconciler.model.findings import Kind
 from reconciler.model.ledger import Event, Status
@@ -21,6 +22,7 @@ from reconciler.rules.describe import placed
 # Why it holds, and the way past it.
 Objection = tuple[str, str] | None
 Gate = Callable[[Proposal], Objection]
+R = TypeVar("R", bound=Request)
 
 SURGE_COUNT = 5
 SURGE_SHARE = 0.3
@@ -39,19 +41,15 @@ _BY_HAND = "remove it yourself with `rbac-reconciler remove ID`"
 _SCAN_AGAIN = "scan again, and look at what it is now"
 
 
-def switched_on(p: Proposal) -> Objection:
+def switched_on(p: Request) -> Objection:
     return None if p.settings.changes.enabled else SWITCHED_OFF
 
 
-def no_open_harm(p: Proposal) -> Objection:
-    return objection_to_harms(p.harms)
-
-
-def objection_to_harms(harms: Sequence[Change]) -> Objection:
-    if not harms:
+def no_open_harm(p: Request) -> Objection:
+    if not p.harms:
         return None
-    intent = harms[0].intent
-    why = f"the {intent.action} of {intent.finding_id} at {minute(harms[0].began)} may have cost access"
+    intent = p.harms[0].intent
+    why = f"the {intent.action} of {intent.finding_id} at {minute(p.harms[0].began)} may have cost access"
     way = f"find out why, then run `rbac-reconciler restore {intent.finding_id}`, or `rbac-reconciler changes resume`"
     return why, way
 
@@ -67,22 +65,22 @@ def changeable(p: Proposal) -> Objection:
     return None
 
 
-def within_scope(p: Proposal) -> Objection:
-    return None if p.is_in_scope else (f"{p.finding.scope} is outside the scopes that were given", "widen --scope")
+def within_scope(p: Request) -> Objection:
+    return None if p.is_in_scope else (f"{p.scope} is outside the scopes that were given", "widen --scope")
 
 
-def as_confirmed(p: Proposal) -> Objection:
+def as_confirmed(p: Request) -> Objection:
     if p.confirmed is None or p.key in p.confirmed:
         return None
     return "it was not on the confirmed list as it is now", "run the command again, and read the new list"
 
 
-def complete_evidence(p: Proposal) -> Objection:
+def complete_evidence(p: Request) -> Objection:
     if p.gaps:
         more = f" (and {counted(len(p.gaps) - 1, 'more gap')})" if len(p.gaps) > 1 else ""
         is_a_state = any(each.status is StateStatus.UNREADABLE for each in p.states)
         return f"{p.gaps[0]}{more}", _MEND_STATE if is_a_state else "mend that, and scan again"
-    if not p.finding.certain:
+    if not p.is_certain:
         return "the finding is not certain", _SCAN_AGAIN
     return None
 
@@ -94,7 +92,7 @@ def accepted_states(p: Proposal) -> Objection:
     return None
 
 
-def no_lease(p: Proposal) -> Objection:
+def no_lease(p: Request) -> Objection:
     for state in p.states:
         if state.lock:
             why = f"{state.name} has been locked for {span(p.now - state.lock.since)}"
@@ -180,10 +178,10 @@ def plain_claim(p: Proposal) -> Objection:
     return "the state does not hold all that is needed to create its assignment again", "import it"
 
 
-def may_create(p: Proposal) -> Objection:
-    if p.fresh is None or p.fresh.doubt_of_creating is None:
+def may_create(p: Request) -> Objection:
+    if p.doubt_of_creating is None:
         return None
-    return p.fresh.doubt_of_creating, "see that the identity can grant that role there, or import it"
+    return p.doubt_of_creating, "see that the identity can grant that role there, or import it"
 
 
 def room_for_tag(p: Proposal) -> Objection:
@@ -333,7 +331,7 @@ UNATTENDED_REMOVAL: Sequence[Gate] = (
 )
 
 
-def name_of(gate: Gate) -> str:
+def name_of(gate: Callable[[R], Objection]) -> str:
     return gate.__name__.replace("_", "-")
 
 
@@ -342,5 +340,9 @@ def holds(proposal: Proposal, *, but: Sequence[Gate] = ()) -> tuple[Hold, ...]:
     gates = list(EVERY_CHANGE)
     if proposal.unattended:
         gates += [*UNATTENDED, *(UNATTENDED_REMOVAL if proposal.action.removes else ())]
-    objections = ((gate, gate(proposal)) for gate in gates if gate not in but)
+    return holds_among([gate for gate in gates if gate not in but], proposal)
+
+
+def holds_among(gates: Sequence[Callable[[R], Objection]], request: R) -> tuple[Hold, ...]:
+    objections = ((gate, gate(request)) for gate in gates)
     return tuple(Hold(name_of(gate), *objection) for gate, objection in objections if objection)

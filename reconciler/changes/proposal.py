@@ -39,18 +39,14 @@ class Fresh(Struct, frozen=True, kw_only=True):
     doubt_of_creating: str | None = None
 
 
-class Proposal(Struct, frozen=True, kw_only=True):
-    record: Record
-    action: Action
-    unattended: bool
+class Request(Struct, frozen=True, kw_only=True):
+    """What the gates need to know about any change, also one that undoes another."""
+
     now: datetime
     settings: Settings
     gaps: tuple[Gap, ...] = ()
     # The unreadable states, and the locked, vanished and suspect ones that bear on it.
     states: tuple[StateRecord, ...] = ()
-    acknowledgement: Acknowledgement | None = None
-    # Earlier changes to its grant.
-    history: tuple[Change, ...] = ()
     # Earlier changes that may have cost access, anywhere.
     harms: tuple[Change, ...] = ()
     # Those of --scope.
@@ -58,6 +54,34 @@ class Proposal(Struct, frozen=True, kw_only=True):
     is_in_scope: bool = True
     # The keys of the list that a person agreed to. None where no list was shown.
     confirmed: frozenset[str] | None = None
+
+    @property
+    def key(self) -> str:
+        """Names exactly what would be done."""
+        raise NotImplementedError
+
+    @property
+    def scope(self) -> str:
+        raise NotImplementedError
+
+    @property
+    def is_certain(self) -> bool:
+        return True
+
+    @property
+    def doubt_of_creating(self) -> str | None:
+        return None
+
+
+class Proposal(Request, frozen=True, kw_only=True):
+    """To remove or tag the assignment of a finding."""
+
+    record: Record
+    action: Action
+    unattended: bool
+    acknowledgement: Acknowledgement | None = None
+    # Earlier changes to its grant.
+    history: tuple[Change, ...] = ()
     is_opted_in: bool = False
     # When its notice said that it would go.
     due: datetime | None = None
@@ -75,6 +99,18 @@ class Proposal(Struct, frozen=True, kw_only=True):
     @property
     def key(self) -> str:
         return key_for(self.action, self.record.finding.id, substance(self.record.finding))
+
+    @property
+    def scope(self) -> str:
+        return self.finding.scope
+
+    @property
+    def is_certain(self) -> bool:
+        return self.finding.certain
+
+    @property
+    def doubt_of_creating(self) -> str | None:
+        return self.fresh.doubt_of_creating if self.fresh else None
 
 
 def removal_for(kind: Kind) -> Action:

@@ -11,14 +11,18 @@ from reconciler.model.ledger import Memory
 from reconciler.model.live import FailedWrite
 from reconciler.model.times import is_later
 from reconciler.rules.evidence import StateEvidence
-from reconciler.rules.matching import Holdings
+from reconciler.rules.matching import MatchedReading
 
 _REFUSALS_KEPT = 2000
 _LOG_PRECISION = timedelta(minutes=1)
 
 
 def remember(
-    memory: Memory, holdings: Holdings, states: StateEvidence, wanted_for: timedelta, written_at: datetime | None = None
+    memory: Memory,
+    holdings: MatchedReading,
+    states: StateEvidence,
+    wanted_for: timedelta,
+    written_at: datetime | None = None,
 ) -> Memory:
     """Comes back equal where nothing has changed, so that nothing is written."""
     live, now = holdings.live, holdings.live.read_at
@@ -60,7 +64,7 @@ def _may_return(claim: Claim, memory: Memory, states: StateEvidence) -> bool:
     )
 
 
-def _is_in_the_way(wanted: Wanted, holdings: Holdings) -> bool:
+def _is_in_the_way(wanted: Wanted, holdings: MatchedReading) -> bool:
     """Whether an unmanaged holder has the grant. Where this reading cannot tell, it is taken to."""
     live, holds = holdings.live, wanted.claim.holds if wanted.claim else Holds.ASSIGNMENT
     if not live.target.judges(wanted.grant.scope) or (holds is Holds.ELIGIBILITY and live.eligibilities is None):
@@ -75,7 +79,7 @@ def _is_in_the_way(wanted: Wanted, holdings: Holdings) -> bool:
     return wanted.claim is not None or holder.created_on is None or holder.created_on <= wanted.since + _LOG_PRECISION
 
 
-def _names(claim: Claim, holdings: Holdings) -> list[str]:
+def _names(claim: Claim, holdings: MatchedReading) -> list[str]:
     holder = holdings.by_grant.get(claim.grant) if claim.holds is Holds.ACTIVE_SCHEDULE else None
     return [holder.name if holder else claim.name]
 

@@ -171,10 +171,10 @@ def scopes(context: click.Context, store: str | None, config: str | None) -> Non
 @options.stored
 def forget_scope(scope: str, store: str | None, config: str | None) -> None:
     """Drop a scope that is gone or no longer watched, and its findings."""
-    from reconciler.ledger import snapshot as records
+    from reconciler.ledger import snapshot
 
     wiring = options.wire_as_group(config, store, scopes=(scope,))
-    records.forget_scope(wiring.stored(), wiring.settings.scopes[0])
+    snapshot.forget_scope(wiring.stored(), wiring.settings.scopes[0])
     say(f"Forgot {wiring.settings.scopes[0]}.")
 
 

@@ -59,10 +59,10 @@ def on(store: str | None, config: str | None) -> None:
 @options.stored
 def resume(store: str | None, config: str | None) -> None:
     """Go on after a swap or hand-over that may have cost access, without restoring it."""
-    from reconciler.changes import switch as holding_back
+    from reconciler.changes import switch
 
     wiring = options.wire_as_group(config, store)
-    harms = holding_back.resume(wiring.stored(), options.user(), wiring.clock)
+    harms = switch.resume(wiring.stored(), options.user(), wiring.clock)
     for harm in harms:
         say(f"Left as it is: {harm.intent.finding_id}, {harm.intent.headline}. {harm.detail}")
     say("Changes go on." if harms else "No failure had stopped changes.")

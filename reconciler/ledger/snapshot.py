@@ -42,7 +42,7 @@ class Selection(Struct, frozen=True, kw_only=True):
     inherited: bool = False
 
 
-class Records:
+class StoreSnapshot:
     """The store as one look at it showed it. A damaged document is a gap, and does not hide the others."""
 
     def __init__(self, store: Store, settings: Settings, now: datetime) -> None:

@@ -12,14 +12,15 @@ from reconciler.azure.reader import AT_SCOPE, Reader, for_principal, is_refusal,
 from reconciler.claims.view import StateView
 from reconciler.ledger.watch import EVERYTHING_VISIBLE, targets_of, watch_keys
 from reconciler.live.lookups import CachedLookups
+from reconciler.live.source import Abilities
 from reconciler.model import ids, roles
 from reconciler.model.coverage import Gap
 from reconciler.model.errors import ReadError
 from reconciler.model.ledger import Watched
 from reconciler.model.live import Assignment, Directory, FailedWrite, Live, Role, Schedule, Subscription, Target
 from reconciler.rules.evidence import Surroundings
-from reconciler.rules.matching import Holdings
-from reconciler.transport.parallel import side_by_side
+from reconciler.rules.matching import MatchedReading
+from reconciler.transport.parallel import THREADS, side_by_side
 
 _NO_LICENCE = Gap("PIM", "the tenant has no licence for it, so there are no schedules")
 # Many differences at once are a real change, not a list that lags.
@@ -30,6 +31,7 @@ _NO_PROVIDERS = "DisallowedOperation"
 
 
 class AzureLive:
+    can = Abilities(is_current=True, reads_piecemeal=True, looks_up=True, threads=THREADS)
     is_azure = True
 
     def __init__(self, reader: Reader, graph: Graph | None, lookups: CachedLookups) -> None:
@@ -114,7 +116,7 @@ class AzureLive:
         above_target = frozenset(above - {target.root})
         return Live(target, now, assignments, eligibilities, instances, above_target, tuple(gaps), unlicensed)
 
-    def complete(self, holdings: Holdings, doubted: Collection[str], *, active_schedules: bool) -> Live:
+    def complete(self, holdings: MatchedReading, doubted: Collection[str], *, active_schedules: bool) -> Live:
         live = holdings.live
         scope, gaps = live.target.via or live.target.scope, list(live.gaps)
         if active_schedules and live.active_schedules is not None:
@@ -147,7 +149,7 @@ class AzureLive:
         reason += ". To do without it, set graph = false" if transient else ""
         return found, (Gap("the directory", reason, transient),) if found.problem else ()
 
-    def surroundings(self, holdings: Holdings, states: StateView) -> Surroundings:
+    def surroundings(self, holdings: MatchedReading, states: StateView) -> Surroundings:
         return self._lookups.surroundings(holdings, states)
 
     def roles_at(self, scope: str) -> Mapping[str, Role]:
@@ -202,7 +204,7 @@ class AzureLive:
         above = (key for key in sorted(scopes) if key == ids.TENANT or ids.is_management_group(key))
         return [Target(ids.tidy(scopes[key]), via=scope) for key in above if key != ids.fold(scope)]
 
-    def _eligible_below(self, holdings: Holdings, scope: str, gaps: list[Gap]) -> list[Schedule]:
+    def _eligible_below(self, holdings: MatchedReading, scope: str, gaps: list[Gap]) -> list[Schedule]:
         """A group's list stops at the group. A list by principal also goes below it."""
 
         def read(principal: str) -> list[Schedule]:

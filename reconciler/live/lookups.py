@@ -17,7 +17,7 @@ from reconciler.model.live import Live, ManagedGroup, Role, Services
 from reconciler.model.lookups import DeploymentLookup, Lookups, RoleCatalog
 from reconciler.model.states import StateRecord
 from reconciler.rules.evidence import Surroundings
-from reconciler.rules.matching import Holdings
+from reconciler.rules.matching import MatchedReading
 from reconciler.store.store import Store
 from reconciler.transport.parallel import side_by_side
 
@@ -39,7 +39,7 @@ class CachedLookups:
         self._reading_roles = threading.Lock()
         self._reading_deployments = threading.Lock()
 
-    def surroundings(self, holdings: Holdings, states: StateView) -> Surroundings:
+    def surroundings(self, holdings: MatchedReading, states: StateView) -> Surroundings:
         gaps: list[Gap] = []
         not_read: list[Gap] = []
         known_roles = self._roles_of(holdings.live, not_read)
@@ -101,7 +101,7 @@ class CachedLookups:
     def _adopt(self, catalog: RoleCatalog) -> None:
         self._roles, self._known_roles = catalog, catalog.roles | dict(roles.WELL_KNOWN)
 
-    def _services(self, holdings: Holdings, gaps: list[Gap], not_read: list[Gap]) -> Lookups:
+    def _services(self, holdings: MatchedReading, gaps: list[Gap], not_read: list[Gap]) -> Lookups:
         root, now = holdings.live.target.root, holdings.live.read_at
         candidates = [each for each in holdings.unclaimed if each.principal_type == "ServicePrincipal"]
         if (
@@ -140,7 +140,7 @@ class CachedLookups:
         return Lookups(now, found, problem)
 
     def _deployed(
-        self, holdings: Holdings, states: StateView, gaps: list[Gap], not_read: list[Gap]
+        self, holdings: MatchedReading, states: StateView, gaps: list[Gap], not_read: list[Gap]
     ) -> tuple[frozenset[str], tuple[str, ...]]:
         """What the deployments in state are known to have made, and those that may have made more here."""
         if not holdings.unclaimed or not states.deployments:

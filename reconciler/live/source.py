@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from reconciler.azure.exports import Exports
 from reconciler.claims.view import StateView
@@ -12,13 +12,24 @@ from reconciler.model.coverage import Gap
 from reconciler.model.ledger import Watched
 from reconciler.model.live import Directory, FailedWrite, Live, Role, Target
 from reconciler.rules.evidence import Surroundings
-from reconciler.rules.matching import Holdings
+from reconciler.rules.matching import MatchedReading
+
+
+class Abilities(NamedTuple):
+    # It shows Azure as it is now, so what it lacks is gone, and a state can move while it is read.
+    is_current: bool
+    # It reads one scope, list or assignment apart from the rest, and each such read can fail by itself.
+    reads_piecemeal: bool
+    # It can be asked about principals, and about the roles of a scope.
+    looks_up: bool
+    # How many reads are worth making at once.
+    threads: int
 
 
 class LiveSource(Protocol):
     """No method raises for what cannot be read: that comes back as a gap."""
 
-    is_azure: bool
+    can: Abilities
 
     def plan(self, scopes: Sequence[str], now: datetime, *, inherited: bool) -> dict[str, Watched]:
         """What each scope stands for, by its key in the watch list."""
@@ -29,12 +40,12 @@ class LiveSource(Protocol):
     def read(self, target: Target, now: datetime, principal: str = "") -> Live:
         """With a principal, PIM is read for that principal alone."""
 
-    def complete(self, holdings: Holdings, doubted: Collection[str], *, active_schedules: bool) -> Live:
+    def complete(self, holdings: MatchedReading, doubted: Collection[str], *, active_schedules: bool) -> Live:
         """Adds what only the claims show a need for, and reads the `doubted` assignments directly."""
 
     def directory(self, principals: Collection[str]) -> tuple[Directory, tuple[Gap, ...]]: ...
 
-    def surroundings(self, holdings: Holdings, states: StateView) -> Surroundings: ...
+    def surroundings(self, holdings: MatchedReading, states: StateView) -> Surroundings: ...
 
     def roles_at(self, scope: str) -> Mapping[str, Role]: ...
 
@@ -42,6 +53,7 @@ class LiveSource(Protocol):
 
 
 class ExportedLive:
+    can = Abilities(is_current=False, reads_piecemeal=False, looks_up=False, threads=1)
     is_azure = False
 
     def __init__(self, exports: Exports) -> None:
@@ -82,14 +94,14 @@ class ExportedLive:
             tuple(not_read),
         )
 
-    def complete(self, holdings: Holdings, doubted: Collection[str], *, active_schedules: bool) -> Live:
+    def complete(self, holdings: MatchedReading, doubted: Collection[str], *, active_schedules: bool) -> Live:
         return holdings.live
 
     def directory(self, principals: Collection[str]) -> tuple[Directory, tuple[Gap, ...]]:
         gap = Gap("the directory", "files cannot show which principals are deleted, or who a creator is")
         return Directory(self._exports.principals), (gap,)
 
-    def surroundings(self, holdings: Holdings, states: StateView) -> Surroundings:
+    def surroundings(self, holdings: MatchedReading, states: StateView) -> Surroundings:
         gap = Gap("template deployments", "files cannot show which assignments they made")
         return Surroundings(roles=self._roles, not_read=(gap,) if states.deployments else ())
 

@@ -24,6 +24,21 @@ class Holds(StrEnum):
     ELIGIBILITY = "eligible"
 
 
+class NoState(StrEnum):
+    """In the place of a state's name."""
+
+    # The claim comes from a plan or a log, whose values may be secret.
+    PLAN = ""
+
+
+class Unknown(StrEnum):
+    """In the place of a value that the source does not give."""
+
+    TENANT = "unknown"
+    # The last part of an address, for a person to fill in.
+    NAME = "ADDRESS_IN_THE_ERROR"
+
+
 class Claim(Struct, frozen=True, array_like=True, gc=False):
     """A Terraform address and its grant. Stored by position: add fields at the end only."""
 
@@ -52,6 +67,10 @@ class Claim(Struct, frozen=True, array_like=True, gc=False):
     principal_type: str = ""
 
     @property
+    def is_in_state(self) -> bool:
+        return self.state != NoState.PLAN
+
+    @property
     def is_pim(self) -> bool:
         return self.holds is not Holds.ASSIGNMENT
 
@@ -68,6 +87,10 @@ class Wanted(Struct, frozen=True):
     # The claim that a refresh dropped. None for a write that failed with 409, whose address Azure does not know.
     claim: Claim | None = None
     caller: str = ""
+
+
+def is_known_address(address: str) -> bool:
+    return not address.endswith(f".{Unknown.NAME}")
 
 
 def sharing_text(claim: Claim) -> Claim:

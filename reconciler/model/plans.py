@@ -7,10 +7,17 @@ from msgspec import Struct
 from reconciler.model.claims import Claim, Holds
 from reconciler.model.findings import SourceLine
 
-# Stands for a description or condition that is set but cannot be seen. It equals nothing that Azure holds.
-UNSEEN = "\0"
-# Stands for one that the plan marks as sensitive. Azure's value may be the same secret, so that is not shown either.
-SECRET = "\0secret"
+
+class Hidden(StrEnum):
+    """In the place of a description or condition. Neither equals anything that Azure holds."""
+
+    # It is set, but cannot be seen.
+    UNSEEN = "\0"
+    # The plan marks it as sensitive. Azure's value may be the same secret, so that is not shown either.
+    SECRET = "\0secret"
+
+
+UNSEEN, SECRET = Hidden.UNSEEN, Hidden.SECRET
 # What pipelines put in the place of a secret.
 MASK = "***"
 

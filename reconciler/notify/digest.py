@@ -51,7 +51,7 @@ class Audience(NamedTuple):
     hears_all_notices: bool
 
 
-class Telling:
+class ChannelDigest:
     """One channel's digest, and what the channel will have been told once that is sent."""
 
     def __init__(self, news: News, audience: Audience, delivered: Delivered, settings: Settings) -> None:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from reconciler.ledger.journal import read_journal
 from reconciler.ledger.recording import widest
-from reconciler.ledger.snapshot import Records
+from reconciler.ledger.snapshot import StoreSnapshot
 from reconciler.logs import log_event
 from reconciler.model.alerts import Channel, Digest, Notice
 from reconciler.model.coverage import Gap
@@ -17,7 +17,7 @@ from reconciler.model.errors import BusyError, DeliveryError, DocumentError, Sto
 from reconciler.model.settings import Settings
 from reconciler.model.text import minute
 from reconciler.notify import trouble
-from reconciler.notify.digest import Audience, News, Telling
+from reconciler.notify.digest import Audience, ChannelDigest, News
 from reconciler.store.store import Store
 from reconciler.transport.parallel import side_by_side
 
@@ -62,25 +62,25 @@ class Notifier:
             before = document.read()
             others = [each for each in news.trouble if each.keys != (_subject(channel),)]
             audience = Audience(route, channel.is_default or stands_in)
-            telling = Telling(replace(news, trouble=others), audience, before, self.settings)
-            digest = telling.digest
+            untold = ChannelDigest(replace(news, trouble=others), audience, before, self.settings)
+            digest = untold.digest
             if digest.is_empty and before.failing_since:
                 # Only a message that gets through shows that it works again.
                 digest = replace(digest, trouble=(_TEST,))
             try:
                 shown = frozenset() if digest.is_empty else channel.send(digest)
             except DeliveryError as error:
-                failed = telling.attempted().after_failure(str(error), news.now)
+                failed = untold.attempted().after_failure(str(error), news.now)
                 document.update(lambda _: failed)
                 raise
-            document.update(lambda _: telling.afterwards(shown))
+            document.update(lambda _: untold.afterwards(shown))
         except (DeliveryError, StoreError) as error:
             return Delivery(channel.name, False, problem=str(error))
         return Delivery(channel.name, not digest.is_empty, digest.title)
 
     def _news(self) -> News:
         now, location = self.clock(), self.store.location
-        records = Records(self.store, self.settings, now)
+        records = StoreSnapshot(self.store, self.settings, now)
         history, damaged_journal = read_journal(self.store)
         damaged = [*records.damaged, *damaged_journal]
         coverage = [each for ledger in records.ledgers for each in ledger.coverage.values()]

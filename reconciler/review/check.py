@@ -11,29 +11,29 @@ from reconciler.model.claims import Claim
 from reconciler.model.plans import Plan
 from reconciler.model.report import Report
 from reconciler.review.plan_review import PlanReview, slot_of
-from reconciler.review.reading import Surveying, principals_of
+from reconciler.review.reading import ReviewReader, principals_of
 from reconciler.review.revocations import revocations_of
 
 
 @dataclass(frozen=True)
 class Checker:
-    start: Callable[[], Surveying]
+    start: Callable[[], ReviewReader]
 
     def check(self, plan: Plan) -> Report:
-        surveying = self.start()
+        reader = self.start()
         planned = claims_of(plan)
-        states = surveying.states_in({ids.root_of(claim.grant.scope) for claim in planned if claim.grant.scope})
+        states = reader.states_in({ids.root_of(claim.grant.scope) for claim in planned if claim.grant.scope})
         touched = _touched(plan, states.claims)
         scopes = [claim.scope for claim in touched if claim.scope.startswith("/")]
-        surveying.read(scopes, {claim.holds for claim in touched})
-        survey = surveying.survey([*planned, *states.claims])
+        reader.read(scopes, {claim.holds for claim in touched})
+        survey = reader.survey([*planned, *states.claims])
         # A first pass shows whose names are worth asking the directory for.
-        unnamed = PlanReview(plan, survey, surveying.evidence(survey, states)).findings()
+        unnamed = PlanReview(plan, survey, reader.evidence(survey, states)).findings()
         losing = {change.before.grant.principal for change in plan.changes if change.before and change.deletes}
-        evidence = surveying.evidence(survey, states, principals_of(unnamed) | losing)
+        evidence = reader.evidence(survey, states, principals_of(unnamed) | losing)
         review = PlanReview(plan, survey, evidence)
         findings = review.findings()
-        report = surveying.report("check", findings, review.gaps, review.not_read, review.not_judged)
+        report = reader.report("check", findings, review.gaps, review.not_read, review.not_judged)
         return replace(report, taken_away=list(revocations_of(plan, survey, evidence.around)))
 
 

@@ -18,7 +18,7 @@ from reconciler.review.answers import Answer
 from reconciler.review.check import claims_of
 from reconciler.review.clues import Case
 from reconciler.review.explanations import Explanation, Inputs
-from reconciler.review.reading import Surveying, principals_of
+from reconciler.review.reading import ReviewReader, principals_of
 from reconciler.review.survey import Survey
 
 _LOG_REACH = timedelta(days=2)
@@ -26,43 +26,43 @@ _LOG_REACH = timedelta(days=2)
 
 @dataclass(frozen=True)
 class Explainer:
-    start: Callable[[], Surveying]
+    start: Callable[[], ReviewReader]
     # Where to look for an error that names no scope. Empty for every subscription in view.
     scopes: Sequence[str]
     ledgers: Callable[[], list[Ledger]]
 
     def explain(self, log: Log, given_plan: Plan | None) -> Report:
-        surveying = self.start()
+        reader = self.start()
         plan = replace(given_plan, own=[*given_plan.own, *log.plan.own]) if given_plan else log.plan
         cases, notes = explanations.split_off_notes(clues.cases_of(log, given_plan))
         if not cases:
-            return surveying.report("explain", [], [], [], notes=notes or [explanations.NO_ERRORS])
-        gaps = self._read(surveying, cases)
+            return reader.report("explain", [], [], [], notes=notes or [explanations.NO_ERRORS])
+        gaps = self._read(reader, cases)
         named_roots = {ids.root_of(ids.fold(scope)) for case in cases for scope in case.scopes}
-        states = surveying.states_in(surveying.roots | named_roots)
-        survey = surveying.survey([*claims_of(plan), *states.claims])
-        found, unread = self._answer(cases, survey, states.claims, surveying)
+        states = reader.states_in(reader.roots | named_roots)
+        survey = reader.survey([*claims_of(plan), *states.claims])
+        found, unread = self._answer(cases, survey, states.claims, reader)
 
-        inputs = Inputs(plan, survey, has_plan=given_plan is not None, reads_azure=surveying.source.is_azure)
+        inputs = Inputs(plan, survey, has_plan=given_plan is not None, reads_azure=reader.source.can.is_current)
         # A first pass shows whose names are worth asking the directory for.
-        unnamed = Explanation(found, inputs, surveying.evidence(survey, states))
+        unnamed = Explanation(found, inputs, reader.evidence(survey, states))
         principals = principals_of(unnamed.findings) | explanations.suspected_orphans(found, survey)
-        result = Explanation(found, inputs, surveying.evidence(survey, states, principals))
-        return surveying.report(
+        result = Explanation(found, inputs, reader.evidence(survey, states, principals))
+        return reader.report(
             "explain", result.findings, [*gaps, *result.gaps, *unread], [], notes=[*notes, *result.notes]
         )
 
-    def _read(self, surveying: Surveying, cases: Sequence[Case]) -> list[Gap]:
+    def _read(self, reader: ReviewReader, cases: Sequence[Case]) -> list[Gap]:
         scopes, gaps = [scope for case in cases for scope in case.scopes], []
         if not all(case.scopes for case in cases):
-            planned = list(surveying.source.plan(self.scopes, surveying.clock(), inherited=False).values())
+            planned = list(reader.source.plan(self.scopes, reader.clock(), inherited=False).values())
             scopes += [target.scope for target in watch.targets_of(planned)]
             gaps = watch.gaps_of(planned)
-        surveying.read(scopes, {each.holds for case in cases for each in (case, *case.suspects)})
+        reader.read(scopes, {each.holds for case in cases for each in (case, *case.suspects)})
         return gaps
 
     def _answer(
-        self, cases: Sequence[Case], survey: Survey, held: Sequence[Claim], surveying: Surveying
+        self, cases: Sequence[Case], survey: Survey, held: Sequence[Claim], reader: ReviewReader
     ) -> tuple[list[Answer], list[Gap]]:
         """Each source is read only if those before it leave something open."""
         found = [answer for case in cases for answer in answers.from_clues(case, survey)]
@@ -70,6 +70,6 @@ class Explainer:
             found = answers.with_memory(found, self.ledgers(), held, survey)
         if not any(answer.may_be_in_activity_log for answer in found):
             return found, []
-        writes, unread = surveying.refused_writes(_LOG_REACH)
+        writes, unread = reader.refused_writes(_LOG_REACH)
         found = answers.with_activity_log(found, writes, survey)
         return found, unread if any(answer.may_be_in_activity_log for answer in found) else []

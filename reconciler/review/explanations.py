@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from reconciler.model import ids
-from reconciler.model.claims import PIM_ACTIVE, PIM_ELIGIBLE, ROLE_ASSIGNMENT, Claim, Holds
+from reconciler.model.claims import PIM_ACTIVE, PIM_ELIGIBLE, ROLE_ASSIGNMENT, Claim, Holds, NoState, is_known_address
 from reconciler.model.coverage import Gap
 from reconciler.model.findings import Finding, Fix, Kind, Step
 from reconciler.model.hcl import ADDRESS
@@ -174,7 +174,7 @@ def _as_logged(finding: Finding, answer: Answer) -> Finding:
         reason = f"The apply made this for {case.subject} and then lost track of it, so it is live but in no state."
     if MASK in case.address:
         fix = replace(fix, steps=(_MASKED_ADDRESS, *fix.steps))
-    places = [(address, state) for address, state in finding.claims if not address.endswith(f".{UNKNOWN_NAME}")]
+    places = [(address, state) for address, state in finding.claims if is_known_address(address)]
     return replace(
         finding,
         reason=f"{reason} {answer.inference}".strip(),
@@ -218,7 +218,7 @@ def _for_malformed_scope(case: Case, survey: Survey, evidence: Evidence) -> Find
     grant = ids.grant_of(scope, "", "")
     there = (claim for claim in evidence.states.claims if claim.grant.scope == grant.scope)
     held = next((claim for claim in there if (claim.name == name if name else claim.address == case.address)), None)
-    logged = Claim(case.address, "", ROLE_ASSIGNMENT, Holds.ASSIGNMENT, grant, name, scope)
+    logged = Claim(case.address, NoState.PLAN, ROLE_ASSIGNMENT, Holds.ASSIGNMENT, grant, name, scope)
     # The name in a failed create is not live. That in a failed refresh is, and some state has it.
     if held is None and survey.named(name):
         held = logged

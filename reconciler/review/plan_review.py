@@ -97,14 +97,14 @@ class PlanReview:
         keeper = next(filter(self._survey.held_by, holding), claimants[0])
         finding = double_claim(claimants, keeper, self._holder(keeper), self._evidence)
         title = "In this stack, forget it first, or the next apply deletes the grant for both"
-        steps = [fixes.forget(claim, title) for claim in holding if claim is not keeper and not claim.state]
+        steps = [fixes.forget(claim, title) for claim in holding if claim is not keeper and not claim.is_in_state]
         planned = {claim.address for claim in claimants if not claim.state}
-        if keeper.state and keeper.address in planned and not self._plan.own:
+        if keeper.is_in_state and keeper.address in planned and not self._plan.own:
             steps.append(Step("note", _MAY_BE_OWN.format(keeper.state)))
         return replace(finding, fix=replace(finding.fix, steps=(*finding.fix.steps, *steps)))
 
     def _holds_already(self, claim: Claim) -> bool:
-        held = claim if claim.state else self._held.get(claim.address)
+        held = claim if claim.is_in_state else self._held.get(claim.address)
         return held is not None and held.grant == claim.grant
 
     def _blocks_create(self, change: PlannedChange, wanted: Claim) -> Finding | None:

@@ -18,7 +18,7 @@ from reconciler.model.report import Counts, Report
 from reconciler.model.states import StateRecord
 from reconciler.review.survey import Survey
 from reconciler.rules.evidence import Evidence, StateEvidence, Surroundings
-from reconciler.rules.matching import Holdings
+from reconciler.rules.matching import MatchedReading
 from reconciler.transport.parallel import side_by_side
 
 # With more scopes than this in one subscription, one list of the whole is cheaper than a list of each.
@@ -27,7 +27,7 @@ _NO_STATES = Gap("other states", "none was given, so a grant that another stack 
 
 
 @dataclass
-class Surveying:
+class ReviewReader:
     """For one run. Each call adds to what it has read."""
 
     source: LiveSource
@@ -65,15 +65,15 @@ class Surveying:
         return {live.target.root for live in self._readings}
 
     def survey(self, claims: Sequence[Claim]) -> Survey:
-        readings = [Holdings(live, ()) for live in self._readings]
+        readings = [MatchedReading(live, ()) for live in self._readings]
         # Any list has the built-in roles. A custom role shows only where it can be assigned.
         readable = [
             live.target.scope for live in self._readings if live.assignments is not None and not live.scope_is_absent
         ]
-        if not self._roles and (readable or not self.source.is_azure):
+        if not self._roles and (readable or not self.source.can.looks_up):
             self._roles |= self.source.roles_at(readable[0] if readable else ids.TENANT)
         survey = Survey(readings, self._roles, claims)
-        for name, scope in _unnamed_roles(claims, survey) if self.source.is_azure else ():
+        for name, scope in _unnamed_roles(claims, survey) if self.source.can.looks_up else ():
             if all(role.name.lower() != name for role in self._roles.values()):
                 self._roles |= self.source.roles_at(scope)
         return Survey(readings, self._roles, claims)
@@ -118,7 +118,7 @@ class Surveying:
     def _read_root(self, root: str, scopes: list[str], holds: set[Holds]) -> list[Live]:
         if not self.source.covers(root):
             return []
-        if len(scopes) > _MOST_NARROW_READS or not self.source.is_azure:
+        if len(scopes) > _MOST_NARROW_READS or not self.source.can.reads_piecemeal:
             whole = self.source.read(Target(root), self.clock())
             # A pipeline's identity may be allowed to read only its own resource groups.
             if whole.assignments is not None:
@@ -130,8 +130,8 @@ class Surveying:
             # The plan may be about to create it, and then nothing can be in the way.
             return Live(live.target, live.read_at, [], [], [], scope_is_absent=True)
         if Holds.ACTIVE_SCHEDULE in holds and live.assignments is not None:
-            live = self.source.complete(Holdings(live, ()), (), active_schedules=True)
-        needed = live.assignments is None or holds - {Holds.ASSIGNMENT} or not self.source.is_azure
+            live = self.source.complete(MatchedReading(live, ()), (), active_schedules=True)
+        needed = live.assignments is None or holds - {Holds.ASSIGNMENT} or not self.source.can.reads_piecemeal
         (self._gaps if needed else self._not_read).extend(live.gaps)
         return live
 

@@ -11,11 +11,11 @@ from reconciler.model.claims import Claim, Holds
 from reconciler.model.ids import Grant
 from reconciler.model.live import Assignment, Holder, Role
 from reconciler.model.plans import PlannedChange
-from reconciler.rules.matching import Holdings
+from reconciler.rules.matching import MatchedReading
 
 
 class Survey:
-    def __init__(self, readings: Sequence[Holdings], roles: Mapping[str, Role], claims: Sequence[Claim]) -> None:
+    def __init__(self, readings: Sequence[MatchedReading], roles: Mapping[str, Role], claims: Sequence[Claim]) -> None:
         """`claims` lend the role names that they know, for where the definitions were not read."""
         self.readings = [each for each in readings if each.live.assignments is not None]
         self.roles = {
@@ -23,11 +23,11 @@ class Survey:
         }
         self.roles |= roles
         self._guids = {role.name.lower(): guid for guid, role in self.roles.items()}
-        self._by_root: dict[str, list[Holdings]] = {}
+        self._by_root: dict[str, list[MatchedReading]] = {}
         for reading in self.readings:
             self._by_root.setdefault(reading.live.target.root, []).append(reading)
 
-    def reading_of(self, scope: str) -> Holdings | None:
+    def reading_of(self, scope: str) -> MatchedReading | None:
         return next(
             (each for each in self._by_root.get(ids.root_of(scope), ()) if each.live.target.judges(scope)), None
         )

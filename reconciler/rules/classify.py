@@ -21,7 +21,7 @@ from reconciler.rules import fixes
 from reconciler.rules.describe import describe, placed
 from reconciler.rules.endings import ending_of
 from reconciler.rules.evidence import Evidence
-from reconciler.rules.matching import Holdings
+from reconciler.rules.matching import MatchedReading
 from reconciler.rules.ownership import Ownership
 from reconciler.rules.pending import why_pending
 from reconciler.rules.unclaimed import UnclaimedJudge, is_orphan
@@ -35,7 +35,7 @@ class Verdict(Struct, frozen=True):
     endings: dict[str, Ending] = {}
 
 
-def classify(holdings: Holdings, evidence: Evidence, settings: Settings) -> Verdict:
+def classify(holdings: MatchedReading, evidence: Evidence, settings: Settings) -> Verdict:
     live = holdings.live
     gaps = (*live.gaps, *evidence.states.gaps, *evidence.around.gaps)
     if live.assignments is None:
@@ -75,7 +75,7 @@ def double_claim(claimants: Sequence[Claim], keeper: Claim, holder: Holder | Non
     return describe(Kind.DOUBLE_CLAIM, holder or keeper, claimants, reason, fix, evidence.around, certain=certain)
 
 
-def _lost_its_cover(change: Change, holdings: Holdings, evidence: Evidence) -> bool:
+def _lost_its_cover(change: Change, holdings: MatchedReading, evidence: Evidence) -> bool:
     former = change.intent.former
     if not holdings.live.target.judges(former.grant.scope) or is_orphan(former, evidence):
         return False
@@ -83,7 +83,7 @@ def _lost_its_cover(change: Change, holdings: Holdings, evidence: Evidence) -> b
 
 
 class _Judge:
-    def __init__(self, holdings: Holdings, evidence: Evidence, settings: Settings) -> None:
+    def __init__(self, holdings: MatchedReading, evidence: Evidence, settings: Settings) -> None:
         self.owned_elsewhere: Counter[str] = Counter()
         self.exemptions_used: set[str] = set()
         self._holdings = holdings

@@ -3,16 +3,16 @@
 from typing import Any
 
 from reconciler.model import ids
-from reconciler.model.claims import Claim, Holds
+from reconciler.model.claims import Claim, Holds, NoState, Unknown, is_known_address
 from reconciler.model.findings import Finding, Fix, Kind, Related
 from reconciler.model.live import Assignment, Holder
 from reconciler.model.text import minute
 from reconciler.rules import fixes, imports
 from reconciler.rules.describe import describe, id_for
 from reconciler.rules.evidence import Evidence
-from reconciler.rules.matching import Holdings
+from reconciler.rules.matching import MatchedReading
 
-UNKNOWN_NAME = "ADDRESS_IN_THE_ERROR"
+UNKNOWN_NAME = Unknown.NAME
 _SWAP = "Or swap it for the assignment that the state holds (access lapses briefly)"
 _HAND_OVER = "Or hand the grant over to the next apply (access lapses until then)"
 
@@ -22,7 +22,7 @@ def collision(
     holder: Holder,
     wanted: Claim,
     reason: str,
-    holdings: Holdings,
+    holdings: MatchedReading,
     evidence: Evidence,
     *,
     name_is_set: bool | None = None,
@@ -44,7 +44,7 @@ def collision(
             title = _SWAP if kind is Kind.REPLACED else _HAND_OVER
             steps.append(fixes.removal(title, holder, id_for(kind, holder), evidence.store, alternative=True))
         fix = Fix("Import the live assignment. It is the only copy, so deleting it takes access away.", tuple(steps))
-    claims = [] if wanted.address.endswith(f".{UNKNOWN_NAME}") else [wanted]
+    claims = [wanted] if is_known_address(wanted.address) else []
     twin = Related(
         relation="twin",
         id=ids.id_at(wanted.scope, wanted.name) if wanted.name else None,
@@ -53,10 +53,10 @@ def collision(
         condition=wanted.condition or None,
     )
     # A plan's values may be secret, so only a state's claim is shown beside the holder.
-    related = twin if wanted.state else None
+    related = twin if wanted.is_in_state else None
     return describe(kind, holder, claims, reason, fix, evidence.around, import_id=identifier, related=related, **more)
 
 
 def unknown_config(address: str, resource_type: str, holds: Holds, holder: Holder) -> Claim:
     """Stands for a config that is not at hand. It is taken to have no description or condition."""
-    return Claim(address, "", resource_type, holds, holder.grant, scope=imports.scope_read_back(holder))
+    return Claim(address, NoState.PLAN, resource_type, holds, holder.grant, scope=imports.scope_read_back(holder))

@@ -60,11 +60,11 @@ def describe(
         principal_name=(principal.name or None) if principal else None,
         principal_type=subject.principal_type or (principal.type if principal else None),
         # What a plan wants may be secret.
-        condition=None if isinstance(subject, Claim) and not subject.state else subject.condition or None,
+        condition=None if isinstance(subject, Claim) and not subject.is_in_state else subject.condition or None,
         fix=fix,
         **(fields | more),
     )
 
 
 def placed(claim: Claim) -> str:
-    return f"{claim.address} in {claim.state}" if claim.state else claim.address
+    return f"{claim.address} in {claim.state}" if claim.is_in_state else claim.address

@@ -6,11 +6,11 @@ from reconciler.model.ledger import Ending, Event
 from reconciler.model.live import Holder
 from reconciler.model.settings import CHANGEABLE
 from reconciler.rules.describe import placed
-from reconciler.rules.matching import Holdings
+from reconciler.rules.matching import MatchedReading
 from reconciler.rules.ownership import Ownership
 
 
-def ending_of(finding: Finding, holdings: Holdings, ownership: Ownership) -> Ending:
+def ending_of(finding: Finding, holdings: MatchedReading, ownership: Ownership) -> Ending:
     holder = _holder_of(finding, holdings)
     if holder is None:
         return _without_its_holder(finding, holdings)
@@ -26,7 +26,7 @@ def ending_of(finding: Finding, holdings: Holdings, ownership: Ownership) -> End
     return Ending(Event.MENDED, "It is a finding of another kind now.")
 
 
-def _holder_of(finding: Finding, holdings: Holdings) -> Holder | None:
+def _holder_of(finding: Finding, holdings: MatchedReading) -> Holder | None:
     if not finding.assignment_id:
         return None
     if ids.is_assignment(finding.assignment_id):
@@ -34,7 +34,7 @@ def _holder_of(finding: Finding, holdings: Holdings) -> Holder | None:
     return holdings.eligible.get(finding.grant) or holdings.scheduled.get(finding.grant)
 
 
-def _without_its_holder(finding: Finding, holdings: Holdings) -> Ending:
+def _without_its_holder(finding: Finding, holdings: MatchedReading) -> Ending:
     successor = holdings.by_grant.get(finding.grant) or holdings.eligible.get(finding.grant)
     claims = holdings.owners.get(successor.id) if successor else None
     if claims:

@@ -144,9 +144,9 @@ def one_owner(claimants: Sequence[Claim], keeper: Claim) -> Fix:
     steps += [
         forget(claim, f"In {claim.state}, forget it first, or the next apply deletes the grant for both")
         for claim in claimants
-        if claim.state and (claim.address, claim.state) != (keeper.address, keeper.state)
+        if claim.is_in_state and (claim.address, claim.state) != (keeper.address, keeper.state)
     ]
-    if not any(claim.state for claim in claimants):
+    if not any(claim.is_in_state for claim in claimants):
         steps.append(Step("note", "If keys are built from ids, pass the ids through lower() before de-duplicating."))
     return Fix("Give the grant one owner. Do not import it: either owner could then delete it.", tuple(steps))
 

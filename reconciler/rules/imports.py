@@ -75,7 +75,7 @@ def differences(wanted: Claim, holder: Holder, *, name_is_set: bool) -> list[Set
         found.append(Setting("role_definition_id", hcl.quote(holder.role_id)))
     if wanted.miscased_principal:
         found.append(Setting("principal_id", hcl.quote(holder.grant.principal)))
-    if not wanted.state and wanted.principal_type not in ("", holder.principal_type or wanted.principal_type):
+    if not wanted.is_in_state and wanted.principal_type not in ("", holder.principal_type or wanted.principal_type):
         found.append(Setting("principal_type", literal(holder.principal_type)))
     if wanted.is_pim:
         # An import reads these and the condition from a request that Azure keeps for only 45 days.
@@ -85,7 +85,7 @@ def differences(wanted: Claim, holder: Holder, *, name_is_set: bool) -> list[Set
 
 def is_unseen(wanted: Claim) -> bool:
     """Whether the claim only stands for a config that nothing at hand shows."""
-    return not wanted.role_id and not wanted.role_name and not wanted.state
+    return not wanted.role_id and not wanted.role_name and not wanted.is_in_state
 
 
 def live_values(holder: Holder) -> list[Setting]:

@@ -9,7 +9,7 @@ from reconciler.model.ids import Grant
 from reconciler.model.live import Assignment, Holder, Live, Schedule
 
 
-class Holdings:
+class MatchedReading:
     """Who holds each grant in one reading, and which claims own each holder."""
 
     def __init__(self, live: Live, claims: Iterable[Claim]) -> None:

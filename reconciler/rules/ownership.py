@@ -8,7 +8,7 @@ from reconciler.model import ids, roles
 from reconciler.model.live import Assignment, Holder, Principal, Role, Schedule
 from reconciler.model.settings import Exemption, Settings
 from reconciler.rules.evidence import Evidence
-from reconciler.rules.matching import Holdings
+from reconciler.rules.matching import MatchedReading
 
 _CLASSIC_CONVERTER = "0469d4cd-df37-4d93-8a61-f8c75b809164"
 _MICROSOFT_TENANT = "f8cdef31-a31e-4b4a-93e4-5f571e91255a"
@@ -32,7 +32,7 @@ class Owner(NamedTuple):
 
 
 class Ownership:
-    def __init__(self, holdings: Holdings, evidence: Evidence, settings: Settings, now: datetime) -> None:
+    def __init__(self, holdings: MatchedReading, evidence: Evidence, settings: Settings, now: datetime) -> None:
         self._holdings = holdings
         self._around = evidence.around
         self._settings = settings

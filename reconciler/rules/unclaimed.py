@@ -16,7 +16,7 @@ from reconciler.rules import fixes
 from reconciler.rules.collisions import UNKNOWN_NAME, collision, unknown_config
 from reconciler.rules.describe import describe, id_for, placed
 from reconciler.rules.evidence import Evidence
-from reconciler.rules.matching import Holdings
+from reconciler.rules.matching import MatchedReading
 from reconciler.rules.ownership import Owner, may_be_node_group_grant
 
 _DELETABLE_TYPES = (None, "User", "Group", "ServicePrincipal", "Unknown")
@@ -32,7 +32,7 @@ def is_orphan(holder: Holder, evidence: Evidence) -> bool:
 
 
 class UnclaimedJudge:
-    def __init__(self, holdings: Holdings, evidence: Evidence) -> None:
+    def __init__(self, holdings: MatchedReading, evidence: Evidence) -> None:
         self._holdings = holdings
         self._evidence = evidence
         self._wanted = {each.grant: each for each in evidence.wanted}

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from reconciler.claims import memory as memory_rules
 from reconciler.claims.view import StateView
-from reconciler.ledger import recording as ledger_rules
+from reconciler.ledger import recording
 from reconciler.ledger.watch import coverage_of
 from reconciler.live.source import LiveSource
 from reconciler.logs import log_event
@@ -24,7 +24,7 @@ from reconciler.model.live import Directory, FailedWrite, Live
 from reconciler.model.settings import Settings
 from reconciler.rules.classify import Verdict, classify
 from reconciler.rules.evidence import Evidence, StateEvidence
-from reconciler.rules.matching import Holdings
+from reconciler.rules.matching import MatchedReading
 from reconciler.store.store import Store
 
 # The Activity Log lags, so each look goes back well past the last one.
@@ -33,7 +33,7 @@ _LOG_REACH = timedelta(days=1)
 
 
 @dataclass(frozen=True)
-class Judging:
+class Comparison:
     settings: Settings
     store: Store
     source: LiveSource
@@ -58,7 +58,7 @@ class Judging:
         after = None
         if self.store.persistent:
             after = document.update(
-                lambda now: ledger_rules.record(now, verdict, memory.let_go, self.clock()), from_last_read=True
+                lambda now: recording.record(now, verdict, memory.let_go, self.clock()), from_last_read=True
             )
             _log_changes(before, after)
         _log_scan(verdict)
@@ -90,7 +90,7 @@ class Judging:
         return classify(holdings, replace(evidence, wanted=memory.wanted), self.settings), memory
 
     def evidence(
-        self, holdings: Holdings, states: StateEvidence, ledger: Ledger, not_read: tuple[Gap, ...]
+        self, holdings: MatchedReading, states: StateEvidence, ledger: Ledger, not_read: tuple[Gap, ...]
     ) -> Evidence:
         around = self.source.surroundings(holdings, self.states)
         directory = self.directory
@@ -109,15 +109,15 @@ class Judging:
             store=self.store.location,
         )
 
-    def _holdings(self, live: Live, states: StateEvidence, ledger: Ledger, memory: Memory) -> Holdings:
-        holdings = Holdings(live, states.claims)
-        if live.assignments is None or not self.source.is_azure:
+    def _holdings(self, live: Live, states: StateEvidence, ledger: Ledger, memory: Memory) -> MatchedReading:
+        holdings = MatchedReading(live, states.claims)
+        if live.assignments is None or not self.source.can.reads_piecemeal:
             return holdings
         needs_schedules = any(claim.holds is Holds.ACTIVE_SCHEDULE for claim in holdings.unheld)
         completed = self.source.complete(holdings, _doubted(holdings, ledger, memory), active_schedules=needs_schedules)
-        return holdings if completed is live else Holdings(completed, states.claims)
+        return holdings if completed is live else MatchedReading(completed, states.claims)
 
-    def _refused_writes(self, holdings: Holdings, ledger: Ledger) -> list[FailedWrite] | Gap:
+    def _refused_writes(self, holdings: MatchedReading, ledger: Ledger) -> list[FailedWrite] | Gap:
         target, now = holdings.live.target, holdings.live.read_at
         if not holdings.unclaimed or not ids.is_subscription(target.root):
             return []
@@ -129,12 +129,12 @@ class Judging:
 def record_failure(store: Store, coverage: Coverage) -> None:
     verdict = Verdict(coverage)
     store.ledger(ids.root_of(ids.fold(coverage.scope))).update(
-        lambda ledger: ledger_rules.record(ledger, verdict, written_at=coverage.observed_at)
+        lambda ledger: recording.record(ledger, verdict, written_at=coverage.observed_at)
     )
     _log_scan(verdict)
 
 
-def _doubted(holdings: Holdings, ledger: Ledger, memory: Memory) -> set[str]:
+def _doubted(holdings: MatchedReading, ledger: Ledger, memory: Memory) -> set[str]:
     """Assignments on whose presence in the list a new finding or a resolution would rest. Lists lag."""
     target = holdings.live.target
     if target.via:

@@ -22,7 +22,7 @@ from reconciler.model.progress import Progress, silently
 from reconciler.model.report import Report
 from reconciler.model.settings import Settings
 from reconciler.rules.classify import Verdict
-from reconciler.scan.comparison import Judging
+from reconciler.scan.comparison import Comparison
 from reconciler.store.store import Store
 from reconciler.transport.parallel import THREADS, side_by_side
 
@@ -88,7 +88,7 @@ class Scanner:
             }
 
         planned, gaps = carried_over({}), []
-        if self.source.is_azure and remember:
+        if self.source.can.is_current and remember:
             try:
                 stored = self.store.watch.update(lambda before: before | carried_over(before))
                 planned = {key: stored[key] for key in planned}
@@ -101,7 +101,7 @@ class Scanner:
         """Reads Azure between two looks at the states, and reads again where they moved meanwhile."""
         live = dict(zip(targets, self._read_live(targets, principal), strict=True))
         roots = {root for each in live.values() for root in (each.target.root, *each.above)}
-        after = self.index.refresh(roots) if self.source.is_azure or not before.has_claims_of(roots) else before
+        after = self.index.refresh(roots) if self.source.can.is_current or not before.has_claims_of(roots) else before
         moved = [target for target in targets if before.digest(target.root) != after.digest(target.root)]
         if not moved:
             return Readings(list(live.values()), after)
@@ -113,22 +113,22 @@ class Scanner:
 
     def judge(self, readings: Readings, *, look_for_conflicts: bool = False) -> list[tuple[Verdict, Ledger | None]]:
         """Judges and records each target. One that fails does not stop the rest."""
-        judging = self.judging(readings)
-        threads = THREADS if self.source.is_azure or self.store.persistent else 1
-        results = side_by_side(lambda live: judging.record(live, look_for_conflicts), readings.live, threads)
+        comparison = self.judging(readings)
+        threads = THREADS if self.store.persistent else self.source.can.threads
+        results = side_by_side(lambda live: comparison.record(live, look_for_conflicts), readings.live, threads)
         return list(self.progress(results, len(readings.live), "Comparing"))
 
-    def judging(self, readings: Readings, known_principals: Iterable[str] = ()) -> Judging:
+    def judging(self, readings: Readings, known_principals: Iterable[str] = ()) -> Comparison:
         """`known_principals` are looked up too: a look-up proves a deletion only if it finds someone else."""
         principals = set(known_principals)
-        for live in readings.live if self.source.is_azure else ():
+        for live in readings.live if self.source.can.looks_up else ():
             principals.update(each.grant.principal for each in (*(live.assignments or ()), *(live.eligibilities or ())))
             principals.update(each.created_by for each in live.assignments or () if each.created_by)
         directory, not_read = self.source.directory(principals)
         history, damaged = read_journal(self.store)
         removed = tuple(history.removed_as_redundant(self.clock()))
         states, in_flux = readings.states, readings.in_flux
-        return Judging(
+        return Comparison(
             self.settings,
             self.store,
             self.source,
@@ -149,6 +149,6 @@ class Scanner:
         return {key: each.until for key, each in in_force(noted, self.clock()).items()}
 
     def _read_live(self, targets: Sequence[Target], principal: str) -> list[Live]:
-        threads = THREADS if self.source.is_azure else 1
+        threads = self.source.can.threads
         readings = side_by_side(lambda target: self.source.read(target, self.clock(), principal), targets, threads)
         return list(self.progress(readings, len(targets), "Reading Azure"))

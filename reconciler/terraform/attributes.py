@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from reconciler.model import claims, ids
-from reconciler.model.claims import Claim, Holds
+from reconciler.model.claims import Claim, Holds, Unknown
 from reconciler.model.times import time_or_none
 from reconciler.transport.json_text import JsonError, decode
 
@@ -105,7 +105,7 @@ def claim_from(
         tainted,
         deposed,
         _end_of(values.schedule[0]) if values.schedule else None,
-        tenant or ("unknown" if values.delegated_managed_identity_resource_id else ""),
+        tenant or (Unknown.TENANT.value if values.delegated_managed_identity_resource_id else ""),
         principal if principal and principal != grant.principal else "",
         sys.intern(values.principal_type or ""),
     )
@@ -151,7 +151,7 @@ def _azapi_claim(
         tainted=tainted,
         deposed=deposed,
         ends=time_or_none(properties.get("enddatetime")),
-        tenant="unknown" if properties.get("delegatedmanagedidentityresourceid") else "",
+        tenant=Unknown.TENANT.value if properties.get("delegatedmanagedidentityresourceid") else "",
     )
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from reconciler.model import hcl, ids
-from reconciler.model.claims import Claim, Holds
+from reconciler.model.claims import Claim, Holds, NoState
 from reconciler.model.plans import Failure, Log, LoggedError, Plan, PlannedChange
 from reconciler.terraform.attributes import CLAIM_TYPES
 from reconciler.terraform.log_errors import recognise
@@ -93,7 +93,7 @@ class _Progress:
         if ids.is_assignment(identifier):
             scope, name = ids.scope_of(identifier), ids.last_segment(identifier)
             grant = ids.grant_of(scope, "", "")
-            self._own.append(Claim(address, "", resource_type, Holds.ASSIGNMENT, grant, name, scope))
+            self._own.append(Claim(address, NoState.PLAN, resource_type, Holds.ASSIGNMENT, grant, name, scope))
 
 
 class _Errors:

@@ -8,7 +8,7 @@ from msgspec import Raw, Struct
 from msgspec.structs import replace
 
 from reconciler.model import hcl, tags
-from reconciler.model.claims import Claim
+from reconciler.model.claims import Claim, NoState
 from reconciler.model.plans import SECRET, UNSEEN, Plan, PlannedChange
 from reconciler.terraform.attributes import ATTRIBUTES, CLAIM_TYPES, claim_from
 from reconciler.terraform.plan_config import Configuration, PlanConfig
@@ -75,7 +75,7 @@ def parse_plan(data: bytes) -> Plan:
     config = PlanConfig(document.configuration)
     changes = [change for each in listed if (change := _planned(each, config))]
     prior_values = document.prior_state.values if document.prior_state else None
-    prior = shown_claims(prior_values, "") if prior_values else []
+    prior = shown_claims(prior_values, NoState.PLAN) if prior_values else []
     # A targeted plan leaves the rest of its state out of the changes.
     addresses = {address for each in listed for address in (each.address, each.previous_address)}
     changes += [
@@ -144,7 +144,11 @@ def _planned(resource: _ResourceChange, config: PlanConfig) -> PlannedChange | N
 
 def _claim(resource: _ResourceChange, raw: Raw) -> Claim | None:
     values = decode(raw, ATTRIBUTES)
-    return claim_from(resource.type, resource.address, "", values, deposed=bool(resource.deposed)) if values else None
+    return (
+        claim_from(resource.type, resource.address, NoState.PLAN, values, deposed=bool(resource.deposed))
+        if values
+        else None
+    )
 
 
 def _held_before(resource: _ResourceChange) -> list[Claim]:

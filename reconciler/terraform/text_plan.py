@@ -5,7 +5,7 @@ import re
 import msgspec
 
 from reconciler.model import hcl, ids
-from reconciler.model.claims import Claim
+from reconciler.model.claims import Claim, NoState
 from reconciler.model.plans import SECRET, UNSEEN, PlannedChange
 from reconciler.terraform.attributes import CLAIM_TYPES, Attributes, claim_from
 
@@ -135,4 +135,4 @@ class _Block:
         body = {arm_name: values[name] for arm_name, name in _NESTED.items() if name in values}
         body |= {name: values[name] for name in ("description", "condition") if name in values}
         attributes.body = msgspec.Raw(msgspec.json.encode({"properties": body}))
-        return claim_from(self._type, self._address, "", attributes)
+        return claim_from(self._type, self._address, NoState.PLAN, attributes)
