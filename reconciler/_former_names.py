@@ -28,9 +28,11 @@ MOVED = {
     "rules.clues": "review.clues",
     "rules.digest": "notify.digest",
     "rules.explanations": "review.explanations",
+    "rules.fixes": "_former_fixes",
     "rules.gates": "changes.gates",
     "rules.history": "ledger.history",
     "rules.holdings": "rules.matching",
+    "rules.imports": "fixes.imports",
     "rules.ledger": "ledger.recording",
     "rules.memory": "claims.memory",
     "rules.own_state": "review.own_state",
@@ -71,10 +73,11 @@ MOVED = {
     "steps.surveying": "review.reading",
     "steps.undo": "changes.undo",
 }
-# By former module: its former names, and what each is now.
+# By former module: its former names, and what each is now, after `module:` if it lies elsewhere.
 RENAMED = {
     "rules.digest": {"Telling": "ChannelDigest"},
     "rules.holdings": {"Holdings": "MatchedReading"},
+    "rules.imports": {"import_id": "model.import_ids:import_id"},
     "steps.judging": {"Judging": "Comparison"},
     "steps.records": {"Records": "StoreSnapshot"},
     "steps.surveying": {"Surveying": "ReviewReader"},
@@ -98,7 +101,8 @@ class _Finder:
         former = name.removeprefix(_PREFIX)
         module = import_module(_PREFIX + MOVED[former])
         for old, new in RENAMED.get(former, {}).items():
-            setattr(module, old, getattr(module, new))
+            home, _, attribute = new.rpartition(":")
+            setattr(module, old, getattr(import_module(_PREFIX + home) if home else module, attribute))
         warnings.warn(f"{name} is now {module.__name__}, which is internal", DeprecationWarning, stacklevel=2)
         sys.modules[name] = module
 

@@ -85,7 +85,7 @@ class Remediation:
         records, grace = proposer.records, self.changer.scanner.settings.changes.grace
         noticed, has_channels = self._notices(records.now)
         proposals, planned = [], {}
-        for record in sorted(records.select(Selection(kinds=UNATTENDED_REMOVAL)), key=_age):
+        for record in sorted(records.matching(Selection(kinds=UNATTENDED_REMOVAL)), key=_age):
             finding = record.finding
             proposal = proposer.propose(record, removal_for(finding.kind), unattended=True)
             if record.is_established and not gates.holds(proposal, but=gates.PASSING):
@@ -115,7 +115,7 @@ class Remediation:
 
     def _tags(self, proposer: Proposer) -> list[Proposal]:
         opt_in = self.changer.scanner.settings.changes.tag
-        found = proposer.records.select(Selection(kinds=opt_in.kinds, scopes=opt_in.scopes)) if opt_in else []
+        found = proposer.records.matching(Selection(kinds=opt_in.kinds, scopes=opt_in.scopes)) if opt_in else []
         untagged = (each for each in sorted(found, key=_age) if not tags.is_tagged(each.finding.description))
         return [proposer.propose(each, Action.TAG, unattended=True) for each in untagged]
 

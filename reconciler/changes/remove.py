@@ -24,7 +24,7 @@ class Removing:
 
     def select(self, kinds: Sequence[Kind]) -> list[str]:
         selection = Selection(kinds=tuple(kinds), scopes=tuple(self._scopes))
-        return [record.finding.id for record in self._changer.proposer().records.select(selection)]
+        return [record.finding.id for record in self._changer.proposer().records.matching(selection)]
 
     def preview(self, finding_ids: Sequence[str]) -> ChangeReport:
         proposals = self._proposals(self._changer.proposer(), finding_ids)

@@ -70,7 +70,7 @@ class Undoing:
     def _latest(self, proposer: Proposer, name: str) -> Change:
         name = name.strip().lower()
         # A tagged assignment may have another finding by now, under another id.
-        record = proposer.records.by_id.get(name) if self._untag else None
+        record = proposer.records.recorded.get(name) if self._untag else None
         assignment = ids.last_segment(record.finding.assignment_id or "") if record else None
         for change in reversed(proposer.history.changes):
             is_named = name in (change.id, change.intent.finding_id) or change.intent.former.name == assignment

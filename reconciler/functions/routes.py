@@ -68,7 +68,7 @@ def list_findings(request: func.HttpRequest) -> func.HttpResponse:
     limit, after = single(request, "limit", _page_size, _PAGE), request.params.get("after", "")
     records = current_wiring().records()
     # In the order of their ids, so that a page is not shifted by findings that come and go.
-    chosen = sorted(records.select(selection), key=lambda record: record.finding.id)
+    chosen = sorted(records.matching(selection), key=lambda record: record.finding.id)
     rest = [record for record in chosen if record.finding.id > after]
     page, next_url = rest[:limit], None
     if len(rest) > limit:
@@ -81,7 +81,9 @@ def list_findings(request: func.HttpRequest) -> func.HttpResponse:
             "complete": not gaps,
             "gaps": gaps,
             "total": len(chosen),
-            "findings": [record_as_json(each, records.acknowledged.get(each.finding.id)) for each in page],
+            "findings": [
+                record_as_json(records.shown(each), records.acknowledged.get(each.finding.id)) for each in page
+            ],
             "inherited": [each.finding.id for each in records.passed_down(selection)],
             "next": next_url,
         }
@@ -91,10 +93,12 @@ def list_findings(request: func.HttpRequest) -> func.HttpResponse:
 @with_problems
 def get_finding(request: func.HttpRequest) -> func.HttpResponse:
     records = current_wiring().records()
-    record = records.by_id.get(request.route_params.get("id", "").lower())
+    record = records.recorded.get(request.route_params.get("id", "").lower())
     if record is None:
         raise ProblemError(HTTPStatus.NOT_FOUND, "There is no such finding.")
-    return json_reply({"format_version": 1} | record_as_json(record, records.acknowledged.get(record.finding.id)))
+    return json_reply(
+        {"format_version": 1} | record_as_json(records.shown(record), records.acknowledged.get(record.finding.id))
+    )
 
 
 @with_problems

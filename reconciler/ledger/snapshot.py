@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Collection, Sequence
 from datetime import datetime
+from functools import cached_property
 from typing import TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from reconciler.claims.states import matches
+from reconciler.fixes.spelling import with_fix
 from reconciler.ledger import summary
 from reconciler.ledger.acknowledgements import ids_sharing_assignment, in_force
 from reconciler.ledger.recording import widest
@@ -25,7 +27,6 @@ from reconciler.model.settings import Settings
 from reconciler.model.states import Catalog, StateRecord, StateStatus
 from reconciler.model.text import counted
 from reconciler.model.times import ID
-from reconciler.rules.fixes import without_removal
 from reconciler.store.documents import Document
 from reconciler.store.store import Store
 
@@ -48,6 +49,7 @@ class StoreSnapshot:
     def __init__(self, store: Store, settings: Settings, now: datetime) -> None:
         self.now = now
         self._settings = settings
+        self._location = store.location
         self.ledgers, self.damaged = store.ledgers()
         self.states = list(self._read(store.catalog, Catalog()).states.values())
         self.watch = self._read(store.watch, {})
@@ -55,10 +57,18 @@ class StoreSnapshot:
         self.ledgers = [ledger for ledger in self.ledgers if ledger.root not in self.left_out]
         self.acknowledged = in_force(self._read(store.acknowledgements, {}), now)
         self.by_root = {ledger.root: ledger for ledger in self.ledgers}
-        self.by_id = {key: _as_shown(each) for ledger in self.ledgers for key, each in ledger.records.items()}
+        # Without their fixes.
+        self.recorded = {key: each for ledger in self.ledgers for key, each in ledger.records.items()}
         self.hierarchy = Hierarchy(self.watch)
         self.planned = self._read(store.planned, {})
         self.standing = Standing(self.watch, self.ledgers, settings, now)
+
+    @cached_property
+    def by_id(self) -> dict[str, Record]:
+        return {key: self.shown(record) for key, record in self.recorded.items()}
+
+    def shown(self, record: Record) -> Record:
+        return replace(record, finding=with_fix(record.finding, self._location))
 
     @property
     def gaps(self) -> list[Gap]:
@@ -81,20 +91,24 @@ class StoreSnapshot:
         return [*self.gaps, *scopes, *states]
 
     def get(self, finding_id: str) -> Record:
-        if record := self.by_id.get(finding_id.strip().lower()):
-            return record
+        if record := self.recorded.get(finding_id.strip().lower()):
+            return self.shown(record)
         unless = f", unless it is in a document that cannot be read ({self.damaged[0].reason})" if self.damaged else ""
         raise InputError(f"The store has no finding {finding_id!r}{unless}. `rbac-reconciler findings` lists them.")
 
     def select(self, selection: Selection) -> list[Record]:
-        chosen = (each.finding for each in self.by_id.values() if each.status in selection.statuses)
-        return [self.by_id[finding.id] for finding in worst_first(chosen) if self._fits(finding, selection)]
+        return list(map(self.shown, self.matching(selection)))
+
+    def matching(self, selection: Selection) -> list[Record]:
+        """Worst first, and without their fixes."""
+        chosen = (each.finding for each in self.recorded.values() if each.status in selection.statuses)
+        return [self.recorded[finding.id] for finding in worst_first(chosen) if self._fits(finding, selection)]
 
     def passed_down(self, selection: Selection) -> list[Record]:
         """What the selection leaves out only because it lies above its scopes."""
         if selection.inherited or not selection.scopes:
             return []
-        wider = self.select(replace(selection, inherited=True))
+        wider = self.matching(replace(selection, inherited=True))
         return [each for each in wider if not self.hierarchy.within(each.finding.scope, selection.scopes)]
 
     def report(self, selection: Selection | None = None) -> Report:
@@ -151,11 +165,6 @@ def inheritance_note(passed_down: Sequence[Record], way_in: str) -> str | None:
         f"Not listed: {counted(len(passed_down), 'finding')} inherited from above. "
         f"The worst is {worst.headline} ({worst.severity}, {worst.id}). Add {way_in} to see them."
     )
-
-
-def _as_shown(record: Record) -> Record:
-    finding = record.finding
-    return record if finding.certain else replace(record, finding=replace(finding, fix=without_removal(finding.fix)))
 
 
 def status_of_scan(store: Store, scan_id: str) -> ScanStatus | None:

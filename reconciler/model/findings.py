@@ -8,9 +8,10 @@ from enum import StrEnum
 from functools import lru_cache
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from reconciler.model import ids
+from reconciler.model.basis import Basis
 
 
 class Kind(StrEnum):
@@ -110,7 +111,9 @@ class Finding(Struct, frozen=True, kw_only=True):
     protected: str | None = None
     # Why it is too early to call this a finding.
     pending: str | None = None
-    fix: Fix
+    # A finding from the rules or the ledger has a basis. Before it is shown, its fix takes the basis's place.
+    fix: Fix = Fix("")
+    basis: Basis | UnsetType = UNSET
 
     @property
     def grant(self) -> ids.Grant:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from reconciler.changes.proposal import is_current
 from reconciler.claims.states import matches
+from reconciler.fixes.spelling import with_fix
 from reconciler.ledger.watch import Hierarchy
 from reconciler.model.alerts import Delivered, Digest, Notice, Told
 from reconciler.model.changes import Change, Planned, Stage
@@ -69,7 +70,10 @@ class ChannelDigest:
             if change.intent.action.removes and change.stage is Stage.DONE
         }
         findings = self._open_findings(settings.alerts.remind_after) | self._ended_findings()
-        listed: dict[str, Any] = {section: tuple(worst_first(each)) for section, each in findings.items()}
+        listed: dict[str, Any] = {
+            section: tuple(with_fix(each, news.store) for each in worst_first(found))
+            for section, found in findings.items()
+        }
         self.digest = Digest(
             created_at=news.now,
             changes=tuple(self._changes()),

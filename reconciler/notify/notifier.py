@@ -88,7 +88,7 @@ class Notifier:
         failures = (failure_of(each, self.store, before=now - _LASTING_FAILURE) for each in self.channels)
         return News(
             now=now,
-            records=records.by_id,
+            records=records.recorded,
             acknowledged=records.acknowledged,
             hierarchy=records.hierarchy,
             trouble=[

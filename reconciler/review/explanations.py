@@ -6,18 +6,21 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from reconciler.fixes.actions import Advise, Remedy
+from reconciler.fixes.remedies import deleting
+from reconciler.fixes.spelling import fix_of
 from reconciler.model import ids
 from reconciler.model.claims import PIM_ACTIVE, PIM_ELIGIBLE, ROLE_ASSIGNMENT, Claim, Holds, NoState, is_known_address
 from reconciler.model.coverage import Gap
 from reconciler.model.findings import Finding, Fix, Kind, Step
 from reconciler.model.hcl import ADDRESS
+from reconciler.model.import_ids import scope_read_back
 from reconciler.model.live import Assignment, Holder
 from reconciler.model.plans import MASK, Failure, Plan, PlannedChange
 from reconciler.review.answers import Answer
 from reconciler.review.clues import Case
 from reconciler.review.plan_review import PlanReview, malformed_scope
 from reconciler.review.survey import Survey
-from reconciler.rules import fixes, imports
 from reconciler.rules.collisions import UNKNOWN_NAME, unknown_config
 from reconciler.rules.describe import describe, id_for
 from reconciler.rules.evidence import Evidence
@@ -143,7 +146,7 @@ def _failed_change(answer: Answer) -> PlannedChange | None:
     if holder is None or case.error.outside_terraform:
         return None
     wanted = _wanted_claim(case, holder)
-    scope = wanted.scope if wanted.scope and MASK not in wanted.scope else imports.scope_read_back(holder)
+    scope = wanted.scope if wanted.scope and MASK not in wanted.scope else scope_read_back(holder)
     role_id = wanted.role_id or case.error.role_id
     if MASK in role_id:
         # A mask hides the subscription's id, but not whether the prefix is there.
@@ -208,9 +211,9 @@ def _for_reused_name(case: Case, survey: Survey, evidence: Evidence) -> Finding 
     if holder is None or not is_orphan(holder, evidence):
         taken = f"{holder.id} has its name" if holder else "another assignment has its name"
         return Gap(case.subject, f"{taken}, for another grant; `scan` shows if that one is orphaned. {advice}")
-    steps = (Step("note", advice), fixes.removal("Remove the old one", holder, id_for(Kind.ORPHANED, holder), ""))
+    actions = (Advise(title=advice), deleting("Remove the old one", holder, id_for(Kind.ORPHANED, holder)))
     reason = "Its principal has been deleted, and it still has the name that the new assignment is to get."
-    return describe(Kind.ORPHANED, holder, [], reason, Fix("Free the name.", steps), evidence.around)
+    return describe(Kind.ORPHANED, holder, [], reason, fix_of(Remedy("Free the name.", actions)), evidence.around)
 
 
 def _for_malformed_scope(case: Case, survey: Survey, evidence: Evidence) -> Finding:

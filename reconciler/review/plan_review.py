@@ -5,6 +5,11 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from reconciler.fixes import imports
+from reconciler.fixes.actions import Action, Advise, Forget, Move, Remedy
+from reconciler.fixes.importing import importing, reimporting, setting
+from reconciler.fixes.remedies import remedy_for
+from reconciler.fixes.spelling import fix_of, steps_of, with_fix
 from reconciler.model import claims, hcl, ids
 from reconciler.model.claims import Claim, Holds
 from reconciler.model.coverage import Gap
@@ -15,7 +20,6 @@ from reconciler.model.plans import Plan, PlannedChange
 from reconciler.review import replacements
 from reconciler.review.own_state import of_other_states
 from reconciler.review.survey import Survey
-from reconciler.rules import fixes, imports
 from reconciler.rules.classify import double_claim, owners_among
 from reconciler.rules.collisions import collision
 from reconciler.rules.describe import describe, placed
@@ -97,11 +101,14 @@ class PlanReview:
         keeper = next(filter(self._survey.held_by, holding), claimants[0])
         finding = double_claim(claimants, keeper, self._holder(keeper), self._evidence)
         title = "In this stack, forget it first, or the next apply deletes the grant for both"
-        steps = [fixes.forget(claim, title) for claim in holding if claim is not keeper and not claim.is_in_state]
+        more: list[Action] = [
+            Forget(claim.address, title=title) for claim in holding if claim is not keeper and not claim.is_in_state
+        ]
         planned = {claim.address for claim in claimants if not claim.state}
         if keeper.is_in_state and keeper.address in planned and not self._plan.own:
-            steps.append(Step("note", _MAY_BE_OWN.format(keeper.state)))
-        return replace(finding, fix=replace(finding.fix, steps=(*finding.fix.steps, *steps)))
+            more.append(Advise(title=_MAY_BE_OWN.format(keeper.state)))
+        remedy = remedy_for(finding)
+        return with_fix(finding, remedy=replace(remedy, actions=(*remedy.actions, *more)))
 
     def _holds_already(self, claim: Claim) -> bool:
         held = claim if claim.is_in_state else self._held.get(claim.address)
@@ -123,13 +130,13 @@ class PlanReview:
             wanted,
             f"{wanted.address} cannot be created: Azure already has this grant, and it is not in this state.",
             reading,
-            replace(self._evidence, store=""),
+            self._evidence,
             name_is_set=change.sets_name,
             import_blocks=self._plan.has_import_blocks,
         )
         if change.held and finding.import_id:
-            return replace(finding, fix=_after_making_room(change.held, finding.fix))
-        return finding
+            return with_fix(finding, remedy=_after_making_room(change.held, remedy_for(finding)))
+        return with_fix(finding)
 
     def _needless_replace(self, change: PlannedChange, before: Claim, after: Claim) -> Finding | None:
         if replacements.is_on_purpose(change, before, after):
@@ -156,31 +163,27 @@ class PlanReview:
             "so access lapses or the apply fails with 409."
         )
         holder = self._holder(old)
-        fix = Fix("Move it instead.", tuple(self._move_steps(change, old, new, _as_plan_shows(holder, old))))
+        fix = fix_of(Remedy("Move it instead.", tuple(self._moving(change, old, new, _as_plan_shows(holder, old)))))
         return describe(Kind.MISSING_MOVE, holder or old, [old, new], reason, fix, self._evidence.around)
 
-    def _move_steps(self, change: PlannedChange, old: Claim, new: Claim, holder: Holder) -> Iterator[Step]:
+    def _moving(self, change: PlannedChange, old: Claim, new: Claim, holder: Holder) -> Iterator[Action]:
         if change.held:
-            yield Step(
-                "note", f"{new.address} holds another grant now, as when a list shifts. Use for_each with stable keys."
+            yield Advise(
+                title=f"{new.address} holds another grant now, as when a list shifts. Use for_each with stable keys."
             )
             return
         into_azapi = old.type == claims.ROLE_ASSIGNMENT and new.type == claims.AZAPI_RESOURCE
         if old.type != new.type and not into_azapi:
-            yield fixes.forget(old, "A `moved` block cannot change between these types, so forget the old address")
-            yield from fixes.import_steps(
-                new, holder, name_is_set=change.sets_name, import_blocks=self._plan.has_import_blocks
+            yield Forget(
+                old.address, title="A `moved` block cannot change between these types, so forget the old address"
             )
+            yield from importing(new, holder, name_is_set=change.sets_name, import_blocks=self._plan.has_import_blocks)
             return
-        yield from fixes.config_change(
-            new.address, imports.differences(new, holder, name_is_set=bool(change.sets_name))
-        )
+        yield from setting(new.address, imports.differences(new, holder, name_is_set=bool(change.sets_name)))
         title = "Add this to the root module" + (" (it needs Terraform 1.8 and azapi 2.1)" if into_azapi else "")
-        yield Step("hcl", title, f"moved {{\n  from = {old.address}\n  to   = {new.address}\n}}")
+        yield Move(old.address, new.address, title=title)
         if not into_azapi:
-            yield fixes.command(
-                "Or move it with a command", "terraform", "state", "mv", old.address, new.address, alternative=True
-            )
+            yield Move(old.address, new.address, as_block=False, title="Or move it with a command", alternative=True)
 
     def _deletes_anothers(self, leaving: Claim) -> Finding | None:
         """The plan deletes an assignment that another address holds as well."""
@@ -189,8 +192,10 @@ class PlanReview:
         if not sharing or leaving.deposed:
             return None
         finding = double_claim([*sharing, leaving], sharing[0], self._holder(leaving), self._evidence)
-        forget = fixes.forget(leaving, "Forget it here instead of deleting it")
-        return replace(finding, fix=Fix(f"This apply would take the grant from {placed(sharing[0])} too.", (forget,)))
+        forget = Forget(leaving.address, title="Forget it here instead of deleting it")
+        return with_fix(
+            finding, remedy=Remedy(f"This apply would take the grant from {placed(sharing[0])} too.", (forget,))
+        )
 
     def _holder(self, claim: Claim) -> Holder | None:
         if claim.holds is Holds.ACTIVE_SCHEDULE and (reading := self._survey.reading_of(claim.grant.scope)):
@@ -214,23 +219,23 @@ def _as_plan_shows(holder: Holder | None, held: Claim) -> Holder:
     return replace(holder, condition=held.condition) if imports.is_secret(held.condition) else holder
 
 
-def _after_making_room(held: Claim, fix: Fix) -> Fix:
+def _after_making_room(held: Claim, remedy: Remedy) -> Remedy:
     """Terraform ignores an import to an address that holds something."""
-    forget = fixes.forget(held, "The address holds another grant, so forget that first")
+    forget = Forget(held.address, title="The address holds another grant, so forget that first")
     old = f"{held.scope} for {held.grant.principal}" if held.is_pim else ids.id_at(held.scope, held.name)
-    revoke = Step("note", f"The plan would have deleted the old grant. Remove it yourself: {old}")
-    return replace(fix, steps=(forget, revoke, *fix.steps))
+    revoke = Advise(title=f"The plan would have deleted the old grant. Remove it yourself: {old}")
+    return replace(remedy, actions=(forget, revoke, *remedy.actions))
 
 
 def malformed_scope(claim: Claim, held: Claim | None, holder: Holder | None, evidence: Evidence) -> Finding:
     """`held` is what the state has at that address, which the right spelling alone would replace."""
     right = ids.tidy(claim.scope)
-    setting = imports.Setting("parent_id" if claim.is_azapi else "scope", hcl.quote(right))
+    spelled = imports.Setting("parent_id" if claim.is_azapi else "scope", hcl.quote(right))
     steps = [
-        Step("edit", f"Spell the scope of {claim.address or 'the assignment'} like this", imports.aligned([setting]))
+        Step("edit", f"Spell the scope of {claim.address or 'the assignment'} like this", imports.aligned([spelled]))
     ]
     if held and held.address and holder and ids.has_malformed_group_prefix(held.scope):
-        steps += fixes.reimport(held, holder)
+        steps += steps_of(reimporting(held, holder))
     reason = (
         f"The scope {claim.scope} does not begin with exactly {ids.MANAGEMENT_GROUPS}. Older providers double that "
         "prefix and get a 403 that is not about rights; newer ones refuse it."

@@ -2,13 +2,16 @@
 
 from typing import NamedTuple
 
+from reconciler.fixes import imports
+from reconciler.fixes.actions import RunTerraform
+from reconciler.fixes.importing import reimporting, setting, untagging
+from reconciler.fixes.imports import Setting
+from reconciler.fixes.spelling import step_of, steps_of
 from reconciler.model import hcl, ids, tags
 from reconciler.model.claims import Claim, same_condition
 from reconciler.model.findings import Fix, Step
 from reconciler.model.live import Assignment
 from reconciler.model.plans import Plan, PlannedChange
-from reconciler.rules import fixes, imports
-from reconciler.rules.imports import Setting
 
 
 class Cause(NamedTuple):
@@ -52,7 +55,7 @@ def causes_of(change: PlannedChange, before: Claim, after: Claim, plan: Plan, st
         left_out |= {"schedule", "condition"} if _changes_condition(change, before, after) else {"schedule"}
     found = [_cause(name, change, before, after, plan, store) for name in forcing if name not in left_out]
     if change.reason == "replace_because_tainted":
-        untaint = fixes.command("If the assignment is sound, clear the mark", "terraform", "untaint", change.address)
+        untaint = step_of(RunTerraform(("untaint", change.address), title="If the assignment is sound, clear the mark"))
         found.append(Cause("tainted", "it is marked as tainted", steps=(untaint,)))
     elif change.reason in ("replace_by_request", "replace_by_triggers"):
         how = "-replace" if change.reason == "replace_by_request" else "replace_triggered_by"
@@ -72,8 +75,8 @@ def causes_of(change: PlannedChange, before: Claim, after: Claim, plan: Plan, st
 
 def fix_for(change: PlannedChange, causes: list[Cause]) -> Fix:
     steps = [step for cause in causes for step in cause.steps]
-    settings = dict.fromkeys(setting for cause in causes for setting in cause.settings)
-    edits = fixes.config_change(change.address, list(settings))
+    settings = dict.fromkeys(each for cause in causes for each in cause.settings)
+    edits = steps_of(setting(change.address, list(settings)))
     return Fix("Remove the cause, and the plan leaves the assignment alone.", (*edits, *steps))
 
 
@@ -150,7 +153,7 @@ def _scope(name: str, before: Claim, after: Claim) -> Cause:
     return Cause(
         "letter-case",
         f"its state has the scope as {before.scope}",
-        steps=tuple(fixes.reimport(before, as_holder(before))),
+        steps=steps_of(reimporting(before, as_holder(before))),
     )
 
 
@@ -159,7 +162,7 @@ def _description(before: Claim, after: Claim, store: str) -> Cause:
     is_same = untagged == after.description and not imports.is_secret(untagged)
     settings = () if is_same else (Setting("description", imports.literal(untagged)),)
     if tags.is_tagged(before.description):
-        untag = tuple(fixes.untag(as_holder(before), store))
+        untag = steps_of(untagging(as_holder(before)), store)
         return Cause("tag", "its description holds the reconciler's tag", settings, untag)
     return Cause("description", "its description differs, which replaces it before azurerm 5.2", settings)
 

@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from reconciler.model import ids
+from reconciler.model.basis import Basis, basis_of
 from reconciler.model.changes import Change
 from reconciler.model.claims import AZAPI_UPDATE, Claim, Holds, same_condition
 from reconciler.model.coverage import Coverage, Gap
@@ -17,7 +18,6 @@ from reconciler.model.ledger import Ending
 from reconciler.model.live import Assignment, Holder
 from reconciler.model.settings import Settings
 from reconciler.model.text import counted, minute
-from reconciler.rules import fixes
 from reconciler.rules.describe import describe, placed
 from reconciler.rules.endings import ending_of
 from reconciler.rules.evidence import Evidence
@@ -70,9 +70,10 @@ def owners_among(claims: Sequence[Claim]) -> list[Claim]:
 
 def double_claim(claimants: Sequence[Claim], keeper: Claim, holder: Holder | None, evidence: Evidence) -> Finding:
     reason = f"{' and '.join(map(placed, claimants))} claim one grant, and Azure allows only one assignment for it."
-    fix = fixes.one_owner(claimants, keeper)
+    places = [(claim.state, claim.address) for claim in claimants]
+    basis = Basis(claims=tuple(claimants), keeper=places.index((keeper.state, keeper.address)))
     certain = not any(claim.state in evidence.states.lost for claim in claimants)
-    return describe(Kind.DOUBLE_CLAIM, holder or keeper, claimants, reason, fix, evidence.around, certain=certain)
+    return describe(Kind.DOUBLE_CLAIM, holder or keeper, claimants, reason, basis, evidence.around, certain=certain)
 
 
 def _lost_its_cover(change: Change, holdings: MatchedReading, evidence: Evidence) -> bool:
@@ -154,8 +155,8 @@ class _Judge:
         claim = owners[0]
         reason = f"{placed(claim)} was changed outside Terraform: {changes[0]}."
         certain = claim.state not in self._evidence.states.lost
-        fix = fixes.review(claim, holder)
-        finding = describe(Kind.ALTERED, holder, [claim], reason, fix, self._evidence.around, certain=certain)
+        basis = basis_of(holder, claims=(claim,))
+        finding = describe(Kind.ALTERED, holder, [claim], reason, basis, self._evidence.around, certain=certain)
         return self._settled(finding, holder.updated_on if isinstance(holder, Assignment) else None, owners)
 
     def _change(self, holder: Holder, claim: Claim) -> str | None:
@@ -182,10 +183,10 @@ class _Judge:
             return None
         expired = claim.ends if claim.ends and claim.ends <= self._now else None
         what = f"expired at {minute(expired)}" if expired else "is in state, but no longer in Azure"
-        fix = fixes.recreate(claim, expired=bool(expired))
+        basis = Basis(claims=(claim,), has_expired=bool(expired))
         certain = claim.state not in self._evidence.states.lost
         return describe(
-            Kind.MISSING, claim, [claim], f"{placed(claim)} {what}.", fix, self._evidence.around, certain=certain
+            Kind.MISSING, claim, [claim], f"{placed(claim)} {what}.", basis, self._evidence.around, certain=certain
         )
 
     def _why_unverifiable(self, claim: Claim) -> str | None:

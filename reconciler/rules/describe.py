@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from reconciler.model.basis import Basis
 from reconciler.model.claims import Claim
 from reconciler.model.findings import Finding, Fix, Kind, finding_id
 from reconciler.model.live import Assignment, Holder, Role
@@ -28,7 +29,7 @@ def describe(
     subject: Holder | Claim,
     claims: Sequence[Claim],
     reason: str,
-    fix: Fix,
+    fix: Fix | Basis,
     around: Surroundings,
     **more: Any,
 ) -> Finding:
@@ -45,6 +46,7 @@ def describe(
         creator = known.get(subject.created_by or "")
         fields |= {"description": subject.description, "created_by": subject.created_by}
         fields |= {"created_by_name": creator.name or None, "created_by_type": creator.type} if creator else {}
+    fields["basis" if isinstance(fix, Basis) else "fix"] = fix
     return Finding(
         id=id_for(kind, subject),
         kind=kind,
@@ -61,7 +63,6 @@ def describe(
         principal_type=subject.principal_type or (principal.type if principal else None),
         # What a plan wants may be secret.
         condition=None if isinstance(subject, Claim) and not subject.is_in_state else subject.condition or None,
-        fix=fix,
         **(fields | more),
     )
 

@@ -5,16 +5,15 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-from msgspec.structs import replace
-
 from reconciler.model import ids
+from reconciler.model.basis import Basis, basis_of
 from reconciler.model.claims import ROLE_ASSIGNMENT, Claim, Holds, Wanted, same_condition
-from reconciler.model.findings import Finding, Fix, Kind, Related, Step
+from reconciler.model.findings import Finding, Kind, Related
+from reconciler.model.import_ids import import_id
 from reconciler.model.live import Assignment, Holder, Schedule
 from reconciler.model.text import minute
-from reconciler.rules import fixes
 from reconciler.rules.collisions import UNKNOWN_NAME, collision, unknown_config
-from reconciler.rules.describe import describe, id_for, placed
+from reconciler.rules.describe import describe, placed
 from reconciler.rules.evidence import Evidence
 from reconciler.rules.matching import MatchedReading
 from reconciler.rules.ownership import Owner, may_be_node_group_grant
@@ -69,7 +68,7 @@ class UnclaimedJudge:
             return None
         more = {"protected": protected, "certain": self._certain}
         if isinstance(holder, Schedule):
-            return self._unmanaged(holder, "This PIM eligibility is in no Terraform state.", holder, more)
+            return self._unmanaged(holder, "This PIM eligibility is in no Terraform state.", more)
         if may_be_node_group_grant(holder, self._evidence):
             more = {"protected": "it may belong to an AKS cluster", "certain": False}
         if cover := self._cover_of(holder):
@@ -77,18 +76,13 @@ class UnclaimedJudge:
         if temporary is None and (eligibility := self._eligibility_of(holder)):
             return self._bypasses_pim(holder, eligibility, more)
         ending = f" It ends at {minute(temporary.ends)}." if temporary and temporary.ends else ""
-        return self._unmanaged(holder, f"This assignment is in no Terraform state.{ending}", temporary or holder, more)
+        return self._unmanaged(holder, f"This assignment is in no Terraform state.{ending}", more)
 
     def orphaned(self, holder: Holder, claims: Sequence[Claim], protected: str | None) -> Finding:
-        if claims:
-            note = Step("note", f"Delete {placed(claims[0])} from the config, or give it the new principal, and apply.")
-            fix, protected = Fix("Remove it through Terraform.", (note,)), protected or "a state claims it"
-        else:
-            fix = Fix(
-                "Remove it, unless the principal is to be restored.", self._removal(Kind.ORPHANED, holder, protected)
-            )
+        protected = protected or ("a state claims it" if claims else None)
+        basis = basis_of(holder, claims=tuple(claims[:1]), is_settled=self._certain)
         reason = "Its principal has been deleted from the directory, so it grants nothing and uses up quota."
-        return describe(Kind.ORPHANED, holder, claims, reason, fix, self._evidence.around, protected=protected)
+        return describe(Kind.ORPHANED, holder, claims, reason, basis, self._evidence.around, protected=protected)
 
     def _blocks_create(self, holder: Holder, wanted: Wanted, protected: str | None) -> Finding:
         claim = wanted.claim
@@ -114,17 +108,11 @@ class UnclaimedJudge:
             created_on=cover.created_on,
             unsteady=_unsteadiness(cover, claim),
         )
-        identifier, adoption = self._adoption(Kind.REDUNDANT, holder, self._holdings.temporary(holder) or holder)
-        title = "Or adopt it, if it is the wider grant that should go"
-        steps = (
-            *self._removal(Kind.REDUNDANT, holder, more["protected"]),
-            *(replace(step, alternative=True) for step in fixes.untag(holder, self._store)),
-            replace(adoption, title=title, alternative=True),
-        )
-        fix = Fix("Remove it: the wider grant gives the same access.", steps)
+        basis = self._basis(holder)
+        identifier = import_id(basis.schedule or holder)
         around = self._evidence.around
         return describe(
-            Kind.REDUNDANT, holder, [claim], reason, fix, around, related=related, import_id=identifier, **more
+            Kind.REDUNDANT, holder, [claim], reason, basis, around, related=related, import_id=identifier, **more
         )
 
     def _bypasses_pim(self, holder: Assignment, eligibility: Schedule, more: dict[str, Any]) -> Finding:
@@ -137,38 +125,20 @@ class UnclaimedJudge:
             condition=eligibility.condition or None,
             created_on=eligibility.created_on,
         )
-        fix = Fix("Remove the standing assignment.", self._removal(Kind.BYPASSES_PIM, holder, more["protected"]))
+        basis = self._basis(holder)
         claims = self._holdings.owners.get(eligibility.id, [])
-        return describe(Kind.BYPASSES_PIM, holder, claims, reason, fix, self._evidence.around, related=related, **more)
-
-    def _unmanaged(self, holder: Holder, reason: str, adopted: Holder, more: dict[str, Any]) -> Finding:
-        identifier, adoption = self._adoption(Kind.UNMANAGED, holder, adopted)
-        steps = [*fixes.untag(holder, self._store), adoption]
-        if not self._certain:
-            steps.insert(0, fixes.MEND_FIRST)
-        elif not more["protected"]:
-            title = "Or remove it, if nobody needs this access"
-            steps.append(fixes.removal(title, holder, id_for(Kind.UNMANAGED, holder), self._store, alternative=True))
-        fix = Fix("Adopt it into Terraform, or exempt it in the settings.", tuple(steps))
-        return describe(Kind.UNMANAGED, holder, [], reason, fix, self._evidence.around, import_id=identifier, **more)
-
-    @property
-    def _store(self) -> str:
-        return self._evidence.store
-
-    def _adoption(self, kind: Kind, holder: Holder, adopted: Holder) -> tuple[str, Step]:
-        role = self._evidence.around.roles.get(holder.grant.role)
-        return fixes.adoption(
-            adopted, role.name if role else None, id_for(kind, holder), time_bound=adopted is not holder
+        return describe(
+            Kind.BYPASSES_PIM, holder, claims, reason, basis, self._evidence.around, related=related, **more
         )
 
-    def _removal(self, kind: Kind, holder: Holder, protected: str | None) -> tuple[Step, ...]:
-        if protected:
-            return (Step("note", f"The reconciler will not remove it, because {protected}."),)
-        if not self._certain:
-            # Without a store the command is the Azure CLI's, which has no gate.
-            return (fixes.MEND_FIRST,)
-        return (fixes.removal("Remove it", holder, id_for(kind, holder), self._store),)
+    def _unmanaged(self, holder: Holder, reason: str, more: dict[str, Any]) -> Finding:
+        basis = self._basis(holder)
+        identifier = import_id(basis.schedule or holder)
+        return describe(Kind.UNMANAGED, holder, [], reason, basis, self._evidence.around, import_id=identifier, **more)
+
+    def _basis(self, holder: Holder) -> Basis:
+        temporary = self._holdings.temporary(holder) if isinstance(holder, Assignment) else None
+        return basis_of(holder, temporary, is_settled=self._certain)
 
     def _cover_of(self, assignment: Assignment) -> tuple[Assignment, Claim] | None:
         holdings, grant = self._holdings, assignment.grant

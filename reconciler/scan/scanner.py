@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from reconciler.claims.index import StateIndex
 from reconciler.claims.view import StateView
+from reconciler.fixes.spelling import with_fix
 from reconciler.ledger import summary, watch
 from reconciler.ledger.acknowledgements import in_force
 from reconciler.ledger.journal import read_journal
@@ -60,7 +61,7 @@ class Scanner:
             self.clock(),
             self.settings,
             scopes=[verdict.coverage for verdict, _ in results],
-            findings=[finding for verdict, _ in results for finding in verdict.findings],
+            findings=[with_fix(finding, self.store.location) for verdict, _ in results for finding in verdict.findings],
             states=readings.states.records,
             gaps=[*gaps, *readings.states.gaps_in(judged)],
             not_read=[Gap(root, unread) for root in readings.states.claimed_roots - judged - left_out],

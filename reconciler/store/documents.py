@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 import msgspec
@@ -24,8 +25,17 @@ class _Envelope(msgspec.Struct):
 _ENCODER = msgspec.json.Encoder(order="deterministic")
 
 
-def encode(value: object) -> bytes:
-    return _ENCODER.encode({"format_version": FORMAT_VERSION, "body": value})
+@dataclass(frozen=True)
+class Format(Generic[T]):
+    """For a kind of document that is past version 1. `unpack` reads every version up to this one."""
+
+    version: int
+    pack: Callable[[T], object]
+    unpack: Callable[[int, msgspec.Raw], T]
+
+
+def encode(value: object, version: int = FORMAT_VERSION) -> bytes:
+    return _ENCODER.encode({"format_version": version, "body": value})
 
 
 class Document(Generic[T]):
@@ -34,10 +44,21 @@ class Document(Generic[T]):
     A damaged document is an error and is left alone, unless it is `disposable`: a cache that can be made again.
     """
 
-    def __init__(self, backend: Backend, name: str, kind: type[T], empty: T, *, disposable: bool = False) -> None:
+    def __init__(
+        self,
+        backend: Backend,
+        name: str,
+        kind: type[T],
+        empty: T,
+        *,
+        disposable: bool = False,
+        stored_as: Format[T] | None = None,
+    ) -> None:
         self.name = name
         self._backend = backend
-        self._kind = kind
+        self._format = stored_as or Format(
+            FORMAT_VERSION, lambda value: value, lambda _, body: msgspec.json.decode(body, type=kind)
+        )
         self._empty = empty
         self._disposable = disposable
         self._last: tuple[Stored | None, T] = (None, empty)
@@ -64,7 +85,7 @@ class Document(Generic[T]):
     def create(self, value: T, data: bytes | None = None) -> None:
         """For a document whose name settles its content."""
         try:
-            self._backend.write(self.name, data or encode(value), None)
+            self._backend.write(self.name, data or self._encode(value), None)
         except ConflictError:
             self.update(lambda _: value)
 
@@ -78,8 +99,11 @@ class Document(Generic[T]):
     def _path(self) -> str:
         return f"{self._backend.location}/{self.name}"
 
+    def _encode(self, value: T) -> bytes:
+        return encode(self._format.pack(value), self._format.version)
+
     def _put(self, value: T, replacing: Stored | None) -> None:
-        data = encode(value) if self._backend.persistent else b""
+        data = self._encode(value) if self._backend.persistent else b""
         self._last = (Stored(data, self._backend.write(self.name, data, replacing.etag if replacing else None)), value)
 
     def _fetch(self) -> tuple[Stored | None, T]:
@@ -92,12 +116,12 @@ class Document(Generic[T]):
     def _decode(self, data: bytes) -> T:
         try:
             envelope = msgspec.json.decode(data, type=_Envelope)
-            if envelope.format_version > FORMAT_VERSION:
+            if envelope.format_version > self._format.version:
                 raise DocumentError(
                     f"{self._path} has format version {envelope.format_version}, and this release reads up to "
-                    f"{FORMAT_VERSION}. It was left as it is: upgrade rbac-reconciler"
+                    f"{self._format.version}. It was left as it is: upgrade rbac-reconciler"
                 )
-            return msgspec.json.decode(envelope.body, type=self._kind)
+            return self._format.unpack(envelope.format_version, envelope.body)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             if self._disposable:
                 _log.warning("%s is damaged (%s); it is a cache and is made again", self._path, error)

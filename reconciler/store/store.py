@@ -18,8 +18,9 @@ from reconciler.model.lookups import DeploymentLookup, Lookups, RoleCatalog
 from reconciler.model.restrictions import Restrictions
 from reconciler.model.states import Catalog
 from reconciler.store.backend import Backend, Lease
-from reconciler.store.documents import Document
+from reconciler.store.documents import Document, Format
 from reconciler.store.draft import DraftBackend
+from reconciler.store.ledger_format import LEDGER_FORMAT
 from reconciler.transport.parallel import side_by_side
 
 T = TypeVar("T")
@@ -55,7 +56,7 @@ class Store:
         return Document(self._backend, f"index/claims/{digest}.json", ClaimsByRoot, {}, disposable=True)
 
     def ledger(self, root: str) -> Document[Ledger]:
-        return Document(self._backend, f"ledger/{_file_name(root)}", Ledger, Ledger(root))
+        return Document(self._backend, f"ledger/{_file_name(root)}", Ledger, Ledger(root), stored_as=LEDGER_FORMAT)
 
     def memory(self, root: str) -> Document[Memory]:
         return Document(self._backend, f"memory/{_file_name(root)}", Memory, Memory())
@@ -79,7 +80,7 @@ class Store:
         return self._keep(f"journal/{number:08}.json", JournalPage, JournalPage())
 
     def ledgers(self) -> tuple[list[Ledger], list[Gap]]:
-        return self._read_folder("ledger", lambda name: self._keep(name, Ledger, Ledger("")))
+        return self._read_folder("ledger", lambda name: self._keep(name, Ledger, Ledger(""), LEDGER_FORMAT))
 
     def all_delivered(self) -> tuple[list[Delivered], list[Gap]]:
         return self._read_folder("alerts", lambda name: self._keep(name, Delivered, Delivered()))
@@ -93,8 +94,8 @@ class Store:
     def index_lease(self) -> AbstractContextManager[Lease]:
         return self.lease("index", _INDEX_WAIT_SECONDS)
 
-    def _keep(self, name: str, kind: type[T], empty: T) -> Document[T]:
-        return self._kept.setdefault(name, Document(self._backend, name, kind, empty))
+    def _keep(self, name: str, kind: type[T], empty: T, stored_as: Format[T] | None = None) -> Document[T]:
+        return self._kept.setdefault(name, Document(self._backend, name, kind, empty, stored_as=stored_as))
 
     def _read_folder(self, folder: str, document: Callable[[str], Document[T]]) -> tuple[list[T], list[Gap]]:
         def read(listed: tuple[str, str]) -> T | Gap:

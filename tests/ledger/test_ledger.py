@@ -112,11 +112,12 @@ def two_subscriptions(estate):
 def test_every_document_has_a_format_version_and_a_newer_one_is_never_overwritten(estate):
     for path in two_subscriptions(estate):
         original = path.read_bytes()
-        assert json.loads(original)["format_version"] == 1
-        path.write_bytes(newer := json.dumps({"format_version": 2, "body": {"unknown": "shape"}}).encode())
+        version = json.loads(original)["format_version"]
+        assert version == (2 if path.parent.name == "ledger" else 1)
+        path.write_bytes(newer := json.dumps({"format_version": version + 1, "body": {"unknown": "shape"}}).encode())
         run = estate.scan()
         assert (run.code, path.read_bytes()) == (3, newer), path
-        assert "format version 2" in run.out + run.err
+        assert f"format version {version + 1}" in run.out + run.err
         path.write_bytes(original)
 
 

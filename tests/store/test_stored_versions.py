@@ -12,10 +12,12 @@ from tests.harness import REPOSITORY
 from tests.standin import SUBSCRIPTION_SCOPE
 from tests.support import cli
 
+STORES = REPOSITORY / "tests" / "stores"
 
-@pytest.fixture(params=sorted(path.name for path in (REPOSITORY / "tests" / "stores").iterdir()))
-def folder(request, tmp_path):
-    return shutil.copytree(REPOSITORY / "tests" / "stores" / request.param, tmp_path / "store")
+
+@pytest.fixture
+def folder(tmp_path):
+    return shutil.copytree(STORES / "version-1", tmp_path / "store")
 
 
 def holds_all_of(now, stored):
@@ -55,3 +57,9 @@ def test_restrictions_of_version_1_open_whole(tmp_path):
     (tmp_path / "restrictions.json").write_text(json.dumps({"format_version": 1, "body": body}))
     opened = Store(FolderBackend(str(tmp_path))).restrictions.read()
     assert holds_all_of(json.loads(encode(opened))["body"], body)
+
+
+def test_a_ledger_of_format_2_opens_with_its_fixes(tmp_path):
+    found = cli("findings", "--store", shutil.copytree(STORES / "version-2", tmp_path / "store"), "--format", "json")
+    assert found.kinds == ["altered", "bypasses-pim", "missing", "redundant", "replaced", "unmanaged"]
+    assert all(each["fix"]["steps"] for each in found.findings)

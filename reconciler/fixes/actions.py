@@ -1,0 +1,73 @@
+"""The things that a fix can ask for. They hold values, and no shell or HCL."""
+
+from msgspec import Struct
+
+from reconciler.fixes.imports import Setting
+from reconciler.model.live import Holder
+
+
+class _Action(Struct, frozen=True, kw_only=True):
+    # Why or where to do it. Empty where the action says enough.
+    title: str = ""
+    # One of the ways to go instead of the actions before it.
+    alternative: bool = False
+
+
+class Advise(_Action, frozen=True):
+    """Something for a person to check or decide."""
+
+    values: tuple[Setting, ...] = ()
+
+
+class SetArguments(_Action, frozen=True):
+    address: str
+    settings: tuple[Setting, ...]
+
+
+class Import(_Action, frozen=True):
+    address: str
+    id: str
+    as_block: bool = True
+
+
+class Declare(_Action, frozen=True):
+    """A new resource block for what is live, and its import."""
+
+    type: str
+    name: str
+    id: str
+    holder: Holder
+    description: str | None
+
+
+class Forget(_Action, frozen=True):
+    address: str
+
+
+class Move(_Action, frozen=True):
+    source: str
+    destination: str
+    as_block: bool = True
+
+
+class RunTerraform(_Action, frozen=True):
+    arguments: tuple[str, ...]
+
+
+class Untag(_Action, frozen=True):
+    finding_id: str
+
+
+class Delete(_Action, frozen=True):
+    finding_id: str
+    assignment_id: str
+    # A swap or a hand-over, which only the reconciler can make, and only with a store.
+    makes_way: bool = False
+
+
+Action = Advise | SetArguments | Import | Declare | Forget | Move | RunTerraform | Untag | Delete
+
+
+class Remedy(Struct, frozen=True):
+    summary: str
+    actions: tuple[Action, ...] = ()

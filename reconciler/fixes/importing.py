@@ -1,0 +1,88 @@
+"""The actions that bring a live assignment under Terraform, and never destroy it on the way."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from reconciler.fixes import imports
+from reconciler.fixes.actions import Action, Advise, Declare, Forget, Import, SetArguments, Untag
+from reconciler.fixes.imports import Setting
+from reconciler.model import claims, hcl, ids, tags
+from reconciler.model.claims import Claim, same_condition
+from reconciler.model.import_ids import import_id
+from reconciler.model.live import Assignment, Holder, Schedule
+from reconciler.model.plans import Hidden
+
+PLAN_FIRST = "Run `terraform plan` before you apply: it must destroy nothing."
+_PIM_IMPORT = (
+    "The live schedule stays as it is: take `ignore_changes` out when you mean to renew it. If the import says that "
+    "the object does not exist, that is a known fault of older providers: upgrade azurerm, and do not revoke it."
+)
+
+
+def untagging(holder: Holder) -> list[Action]:
+    tagged = tags.tagged_finding(holder.description) if isinstance(holder, Assignment) else None
+    title = "Take the reconciler's tag off first, or Terraform will replace the assignment"
+    return [Untag(tagged, title=title)] if tagged else []
+
+
+def setting(address: str, settings: Sequence[Setting]) -> list[Action]:
+    return [SetArguments(address, tuple(settings))] if settings else []
+
+
+def reimporting(claim: Claim, holder: Holder) -> list[Action]:
+    """For a state whose own spelling of an id is wrong."""
+    identifier = import_id(holder, claim)
+    if identifier is None:
+        return []
+    return [
+        Forget(claim.address, title="The state has the wrong spelling too, so forget the assignment"),
+        Import(
+            claim.address, identifier, as_block=False, title="And import it again, which leaves it as it is in Azure"
+        ),
+    ]
+
+
+def importing(wanted: Claim, holder: Holder, *, name_is_set: bool | None, import_blocks: bool = True) -> list[Action]:
+    """Into a block that exists. `name_is_set` is None where that cannot be told."""
+    address, identifier = wanted.address, import_id(holder, wanted)
+    if identifier is None:
+        return [
+            Advise(title=f"{wanted.type} cannot import this. Use an azurerm resource for it, or remove the holder.")
+        ]
+    first = setting(address, imports.differences(wanted, holder, name_is_set=bool(name_is_set)))
+    first += _cautions(wanted, holder, name_is_set)
+    if not import_blocks:
+        return [*first, Import(address, identifier, as_block=False, title="Import it"), Advise(title=PLAN_FIRST)]
+    older = "Before Terraform 1.5, this command takes the import block's place"
+    return [
+        *first,
+        Import(address, identifier, title="Add this to the root module"),
+        Advise(title=PLAN_FIRST),
+        Import(address, identifier, as_block=False, title=older, alternative=True),
+    ]
+
+
+def declaring(holder: Holder, role_name: str | None, finding_id: str, *, time_bound: bool) -> Declare:
+    if isinstance(holder, Schedule):
+        resource_type = claims.PIM_ACTIVE if time_bound else claims.PIM_ELIGIBLE
+    else:
+        is_marketplace = holder.grant.scope == ids.MARKETPLACE.lower()
+        resource_type = claims.MARKETPLACE_ASSIGNMENT if is_marketplace else claims.ROLE_ASSIGNMENT
+    words = re.sub("[^a-z0-9]+", "_", (role_name or "").lower()).lstrip("_0123456789")[:40].rstrip("_")
+    description = tags.without_tag(holder.description) if isinstance(holder, Assignment) else None
+    name, title = f"{words or 'grant'}_{finding_id}", "Add this to the stack that should own it"
+    return Declare(resource_type, name, import_id(holder) or "", holder, description, title=title)
+
+
+def _cautions(wanted: Claim, holder: Holder, name_is_set: bool | None) -> Iterator[Action]:
+    if imports.is_unseen(wanted) and not wanted.is_azapi:
+        title = "The config was not seen. Where its block sets any of these, it has to have the same value"
+        yield Advise(tuple(imports.live_values(holder)), title=title)
+    elif wanted.condition in tuple(Hidden):
+        yield Advise(title="The condition that Terraform wanted was not seen: compare it with the live one first.")
+    elif not same_condition(wanted.condition, holder.condition):
+        yield Advise(title="The live condition is not the one that Terraform wanted: review it first.")
+    if wanted.is_pim:
+        yield Advise(title=_PIM_IMPORT)
+    elif name_is_set is None and not wanted.is_azapi:
+        yield Advise(title=f"If the block sets `name`, set it to {hcl.quote(ids.last_segment(holder.id))}.")

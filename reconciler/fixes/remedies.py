@@ -1,0 +1,138 @@
+"""What to do about each kind of finding that a scan gives."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from msgspec.structs import replace
+
+from reconciler.fixes import imports
+from reconciler.fixes.actions import Action, Advise, Delete, Forget, Remedy, RunTerraform, SetArguments
+from reconciler.fixes.importing import declaring, importing, untagging
+from reconciler.model.basis import Basis
+from reconciler.model.claims import Claim
+from reconciler.model.findings import Finding, Kind
+from reconciler.model.live import Holder, Schedule
+from reconciler.model.text import minute
+from reconciler.rules.describe import placed
+
+MEND_FIRST = Advise(title="Mend the gaps and scan again before you act: what could not be read may own it.")
+_MAKING_WAY = {
+    Kind.REPLACED: "Or swap it for the assignment that the state holds (access lapses briefly)",
+    Kind.BLOCKS_CREATE: "Or hand the grant over to the next apply (access lapses until then)",
+}
+
+
+def remedy_for(finding: Finding) -> Remedy:
+    if not isinstance(basis := finding.basis, Basis) or finding.kind not in _REMEDIES:
+        return Remedy("Review it.")
+    if not finding.certain and not finding.protected:
+        # The ledger keeps a finding that a later scan could not confirm.
+        basis = replace(basis, is_settled=False)
+    return _REMEDIES[finding.kind](finding, basis)
+
+
+def deleting(title: str, holder: Holder, finding_id: str, *, alternative: bool = False) -> Action:
+    if isinstance(holder, Schedule):
+        return Advise(title="Or end it in Privileged Identity Management." if alternative else "End it in PIM.")
+    return Delete(finding_id, holder.id, title=title, alternative=alternative)
+
+
+def for_double_claim(claimants: Sequence[Claim], keeper: Claim) -> Remedy:
+    listed: list[Action] = [Advise(title=f"Keep {placed(keeper)}, and delete the other blocks or keys.")]
+    listed += [
+        Forget(claim.address, title=f"In {claim.state}, forget it first, or the next apply deletes the grant for both")
+        for claim in claimants
+        if claim.is_in_state and (claim.address, claim.state) != (keeper.address, keeper.state)
+    ]
+    if not any(claim.is_in_state for claim in claimants):
+        listed.append(Advise(title="If keys are built from ids, pass the ids through lower() before de-duplicating."))
+    return Remedy("Give the grant one owner. Do not import it: either owner could then delete it.", tuple(listed))
+
+
+def for_missing(claim: Claim, *, expired: bool) -> Remedy:
+    renew = Advise(title="Give it a new schedule in the config, and apply.")
+    drop = Forget(
+        claim.address, title="Or, if it was removed on purpose, delete its block and forget it", alternative=True
+    )
+    first = renew if expired else RunTerraform(("apply",), title="Create it again")
+    return Remedy(f"{'Renew it' if expired else 'Apply again'}, or drop it from the config.", (first, drop))
+
+
+def for_altered(claim: Claim, holder: Holder) -> Remedy:
+    listed: list[Action] = [
+        RunTerraform(("plan", f"-target={claim.address}"), title="See what Terraform would do about it")
+    ]
+    if holder.grant == claim.grant and not claim.is_azapi:
+        kept = tuple(each for each in imports.differences(claim, holder, name_is_set=False) if "condition" in each.name)
+        if kept:
+            listed.append(SetArguments(claim.address, kept, title="Or keep the live condition.", alternative=True))
+    return Remedy("Review the change: apply to put it back, or change the config to match.", tuple(listed))
+
+
+def _collision(finding: Finding, basis: Basis) -> Remedy:
+    holder, [wanted] = _holder(basis), basis.claims
+    if basis.assignment and basis.schedule:
+        until = f" ends at {minute(basis.schedule.ends)}" if basis.schedule.ends else " ends"
+        return Remedy(f"PIM holds the grant for now. Do not import it: apply after it{until}, or end it in PIM.")
+    listed = untagging(holder)
+    if finding.kind is Kind.REPLACED:
+        listed.append(
+            Forget(wanted.address, title=f"In the stack of {wanted.state}, forget the assignment that is gone")
+        )
+    listed += importing(wanted, holder, name_is_set=basis.name_is_set, import_blocks=basis.has_import_blocks)
+    if basis.assignment and basis.is_settled and not finding.protected:
+        listed.append(Delete(finding.id, holder.id, makes_way=True, title=_MAKING_WAY[finding.kind], alternative=True))
+    return Remedy("Import the live assignment. It is the only copy, so deleting it takes access away.", tuple(listed))
+
+
+def _orphaned(finding: Finding, basis: Basis) -> Remedy:
+    if not basis.claims:
+        return Remedy("Remove it, unless the principal is to be restored.", (_removal(finding, basis),))
+    advice = f"Delete {placed(basis.claims[0])} from the config, or give it the new principal, and apply."
+    return Remedy("Remove it through Terraform.", (Advise(title=advice),))
+
+
+def _redundant(finding: Finding, basis: Basis) -> Remedy:
+    adoption = replace(_adoption(finding, basis), title="Or adopt it, if it is the wider grant that should go")
+    instead = (replace(each, alternative=True) for each in (*untagging(_holder(basis)), adoption))
+    return Remedy("Remove it: the wider grant gives the same access.", (_removal(finding, basis), *instead))
+
+
+def _unmanaged(finding: Finding, basis: Basis) -> Remedy:
+    listed = [*untagging(_holder(basis)), _adoption(finding, basis)]
+    if not basis.is_settled:
+        listed.insert(0, MEND_FIRST)
+    elif not finding.protected:
+        listed.append(
+            deleting("Or remove it, if nobody needs this access", _holder(basis), finding.id, alternative=True)
+        )
+    return Remedy("Adopt it into Terraform, or exempt it in the settings.", tuple(listed))
+
+
+def _adoption(finding: Finding, basis: Basis) -> Action:
+    is_time_bound = bool(basis.assignment and basis.schedule)
+    return declaring(basis.schedule or _holder(basis), finding.role_name, finding.id, time_bound=is_time_bound)
+
+
+def _removal(finding: Finding, basis: Basis) -> Action:
+    if finding.protected:
+        return Advise(title=f"The reconciler will not remove it, because {finding.protected}.")
+    # Without a store the command is the Azure CLI's, which has no gate.
+    return deleting("Remove it", _holder(basis), finding.id) if basis.is_settled else MEND_FIRST
+
+
+def _holder(basis: Basis) -> Holder:
+    assert basis.holder
+    return basis.holder
+
+
+_REMEDIES: Mapping[Kind, Callable[[Finding, Basis], Remedy]] = {
+    Kind.REPLACED: _collision,
+    Kind.BLOCKS_CREATE: _collision,
+    Kind.ORPHANED: _orphaned,
+    Kind.REDUNDANT: _redundant,
+    Kind.UNMANAGED: _unmanaged,
+    Kind.BYPASSES_PIM: lambda finding, basis: Remedy("Remove the standing assignment.", (_removal(finding, basis),)),
+    Kind.DOUBLE_CLAIM: lambda _, basis: for_double_claim(basis.claims, basis.claims[basis.keeper]),
+    Kind.MISSING: lambda _, basis: for_missing(basis.claims[0], expired=basis.has_expired),
+    Kind.ALTERED: lambda _, basis: for_altered(basis.claims[0], _holder(basis)),
+}

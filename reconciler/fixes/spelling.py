@@ -1,0 +1,98 @@
+"""Spells actions as steps to paste: HCL, and commands for bash and PowerShell."""
+
+from collections.abc import Iterable
+from typing import assert_never
+
+from msgspec import UNSET
+from msgspec.structs import replace
+
+from reconciler.fixes import actions, imports
+from reconciler.fixes.actions import Action, Remedy
+from reconciler.fixes.remedies import MEND_FIRST, remedy_for
+from reconciler.model import hcl, shell
+from reconciler.model.findings import Finding, Fix, Step
+
+
+def with_fix(finding: Finding, store: str = "", remedy: Remedy | None = None) -> Finding:
+    """The finding as it is shown. `store` is for the commands, and empty where there is none."""
+    if remedy is None and finding.basis is UNSET:
+        return finding if finding.certain else replace(finding, fix=_without_removal(finding.fix))
+    return replace(finding, fix=fix_of(remedy or remedy_for(finding), store), basis=UNSET)
+
+
+def fix_of(remedy: Remedy, store: str = "") -> Fix:
+    return Fix(remedy.summary, steps_of(remedy.actions, store))
+
+
+def steps_of(listed: Iterable[Action], store: str = "") -> tuple[Step, ...]:
+    possible = (each for each in listed if store or not (isinstance(each, actions.Delete) and each.makes_way))
+    return tuple(step_of(each, store) for each in possible)
+
+
+def step_of(action: Action, store: str = "") -> Step:
+    step = _step(action, store)
+    return replace(step, alternative=True) if action.alternative else step
+
+
+def command(title: str, *words: str, alternative: bool = False) -> Step:
+    bash, powershell = shell.bash(*words), shell.powershell(*words)
+    return Step("command", title, bash, powershell if powershell != bash else None, alternative)
+
+
+def _step(action: Action, store: str) -> Step:
+    title = action.title
+    match action:
+        case actions.Advise(values):
+            return Step("note", title, imports.aligned(list(values)) if values else "")
+        case actions.SetArguments():
+            return _edit(action)
+        case actions.Import(address, identifier, as_block):
+            if as_block:
+                return Step("hcl", title, imports.import_block(address, identifier))
+            return command(title, "terraform", "import", address, identifier)
+        case actions.Declare(resource_type, name, identifier, holder, description):
+            import_block = imports.import_block(f"{resource_type}.{name}", identifier)
+            return Step(
+                "hcl", title, f"{import_block}\n\n{imports.resource_block(resource_type, name, holder, description)}"
+            )
+        case actions.Forget(address):
+            return command(title, "terraform", "state", "rm", address)
+        case actions.Move(source, destination, as_block):
+            if as_block:
+                return Step("hcl", title, f"moved {{\n  from = {source}\n  to   = {destination}\n}}")
+            return command(title, "terraform", "state", "mv", source, destination)
+        case actions.RunTerraform(arguments):
+            return command(title, "terraform", *arguments)
+        case actions.Untag(finding_id):
+            return command(title, *shell.own_words(store, "untag", finding_id))
+        case actions.Delete(finding_id, assignment_id):
+            if store:
+                return command(title, *shell.own_words(store, "remove", finding_id))
+            return command(title, "az", "role", "assignment", "delete", "--ids", assignment_id)
+        case _:
+            assert_never(action)
+
+
+def _edit(action: actions.SetArguments) -> Step:
+    address, settings = action.address, action.settings
+    block = hcl.without_keys(address)
+    valued = [setting for setting in settings if setting.value]
+    lines = imports.aligned(valued).split("\n") if valued else []
+    if block == address or not valued:
+        is_shared = valued and address.startswith("module.")
+        how = " (through a variable, if other calls share the module)" if is_shared else ""
+        title = f"Set this in the block of {block}{how}"
+        ignored = [setting.name for setting in settings if not setting.value]
+    else:
+        # A literal value would reach the block's other instances, and replace those instead.
+        title = f"Give this one instance the values in the comment, or add this to the block of {block}"
+        lines, ignored = [f"# {line}" for line in lines], [setting.name for setting in settings]
+    title += " (a block can have only one `lifecycle`)" if ignored else ""
+    return Step("edit", f"{action.title} {title}".lstrip(), "\n".join([*lines, *imports.ignoring(ignored)]))
+
+
+def _without_removal(fix: Fix) -> Fix:
+    """For a fix that store format 1 kept as text."""
+    removals = (shell.own_command("", "remove"), "az role assignment delete")
+    steps = [step for step in fix.steps if not step.text.startswith(removals)]
+    return fix if len(steps) == len(fix.steps) else Fix(fix.summary, (step_of(MEND_FIRST), *steps))

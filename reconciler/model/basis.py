@@ -1,0 +1,33 @@
+"""The facts behind a finding that its fix is made from."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from reconciler.model.claims import Claim
+from reconciler.model.live import Assignment, Holder, Schedule
+
+
+class Basis(Struct, frozen=True, kw_only=True):
+    assignment: Assignment | None = None
+    # The holder, where there is no assignment. Else the schedule that makes the assignment temporary.
+    schedule: Schedule | None = None
+    claims: tuple[Claim, ...] = ()
+    # For a double claim: the position of the one to keep.
+    keeper: int = 0
+    # False where something that was not read may own the holder.
+    is_settled: bool = True
+    has_expired: bool = False
+    # None where only a state or a log is at hand, which cannot tell.
+    name_is_set: bool | None = None
+    has_import_blocks: bool = True
+
+    @property
+    def holder(self) -> Holder | None:
+        return self.assignment or self.schedule
+
+
+def basis_of(holder: Holder | None, temporary: Schedule | None = None, **facts: Any) -> Basis:
+    if isinstance(holder, Assignment):
+        return Basis(assignment=holder, schedule=temporary, **facts)
+    return Basis(schedule=holder, **facts)
