@@ -1,7 +1,64 @@
-"""Keeps Azure role assignments and Terraform in agreement."""
+"""Keeps Azure role assignments and Terraform in agreement. `__all__` is the API; all else is internal."""
+
+from typing import TYPE_CHECKING, Any
 
 from reconciler import _former_names
 
+if TYPE_CHECKING:
+    from reconciler.api import (
+        Channel,
+        DeliveryError,
+        Digest,
+        Finding,
+        InputError,
+        Kind,
+        ReadError,
+        ReconcilerError,
+        Report,
+        Route,
+        Settings,
+        Severity,
+        StateFile,
+        StateSource,
+        StoreError,
+        check_plan,
+        explain_log,
+        scan_estate,
+    )
+
 __version__ = "0.1.0"
+__all__ = [
+    "Channel",
+    "DeliveryError",
+    "Digest",
+    "Finding",
+    "InputError",
+    "Kind",
+    "ReadError",
+    "ReconcilerError",
+    "Report",
+    "Route",
+    "Settings",
+    "Severity",
+    "StateFile",
+    "StateSource",
+    "StoreError",
+    "check_plan",
+    "explain_log",
+    "scan_estate",
+]
 
 _former_names.install()
+
+
+def __getattr__(name: str) -> Any:
+    """Loaded on first use, so that the command and the Function start quickly."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from reconciler import api
+
+    return getattr(api, name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -6,6 +6,7 @@ import logging
 import os
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -25,7 +26,7 @@ from reconciler.model.errors import InputError, ReadError, StoreError
 from reconciler.model.progress import Progress, silently
 from reconciler.model.restrictions import Restrictions, Switch, restricted, restrictions_of, switched, with_share
 from reconciler.model.settings import Settings, StateSettings
-from reconciler.model.settings_parser import PREFIX, parse_settings, parse_toml, setting_keys, variable_for
+from reconciler.model.settings_parser import PREFIX, document_of, parse_settings, parse_toml, setting_keys, variable_for
 from reconciler.notify.notifier import Notifier
 from reconciler.review.check import Checker
 from reconciler.review.explain import Explainer
@@ -35,7 +36,7 @@ from reconciler.scan.scanner import Scanner
 from reconciler.scan.scheduling import Scheduler
 from reconciler.store.backend import Backend, NoBackend
 from reconciler.store.store import Store
-from reconciler.terraform.sources import StateSource, local_source
+from reconciler.terraform.sources import ForeignSource, StateSource, local_source
 from reconciler.transport.clock import ServiceClock
 from reconciler.transport.files import STANDARD_INPUT, display_name, read_input, to_utf8
 
@@ -68,6 +69,16 @@ _GRAPH_FOR = {
 _log = logging.getLogger("reconciler")
 
 
+@dataclass(frozen=True)
+class Given:
+    """What a Python program passes in the place of what would be built here."""
+
+    settings: Settings | None = None
+    sources: Sequence[StateSource] = ()
+    channels: Sequence[Channel] = ()
+    credential: TokenCredential | None = None
+
+
 class Wiring:
     def __init__(
         self,
@@ -79,12 +90,14 @@ class Wiring:
         clock: Callable[[], datetime] | None = None,
         progress: Progress = silently,
         claims_kept: int | None = None,
+        given: Given | None = None,
     ) -> None:
         """`flags` overrides settings by dotted key. `live` names export files to read instead of Azure."""
         self.environment = environment
         self._azures_clock = clock if isinstance(clock, ServiceClock) else ServiceClock()
         self.clock = clock or self._azures_clock
-        self._config = config or environment.get(CONFIG_VARIABLE)
+        self._given = given or Given()
+        self._config = None if self._given.settings else config or environment.get(CONFIG_VARIABLE)
         self._flags = flags or {}
         self._live = live
         self._progress = progress
@@ -96,7 +109,11 @@ class Wiring:
     def read_settings(self) -> Settings:
         name = display_name(urls.without_query(self._config or "the settings"))
         try:
-            document = parse_toml(self._read_config(self._config)) if self._config else {}
+            document = (
+                parse_toml(self._read_config(self._config))
+                if self._config
+                else document_of(self._given.settings or Settings())
+            )
         except (ValueError, ReadError) as error:
             raise InputError(f"{name}: {error}") from None
         settings = parse_settings(document, name, self.environment, self._flags)
@@ -112,14 +129,14 @@ class Wiring:
     def _origin(self) -> str:
         """Names the settings the same way from any folder."""
         if not self._config:
-            return "the environment"
+            return "a Python program" if self._given.settings else "the environment"
         return urls.without_query(self._config) if urls.is_url(self._config) else str(Path(self._config).absolute())
 
     @cached_property
     def credential(self) -> TokenCredential:
-        from reconciler.azure.credentials import signed_in_identity
+        from reconciler.azure.credentials import SharedTokens, signed_in_identity
 
-        return signed_in_identity()
+        return SharedTokens(self._given.credential) if self._given.credential else signed_in_identity()
 
     @cached_property
     def store(self) -> Store:
@@ -193,7 +210,7 @@ class Wiring:
     def channels(self) -> list[Channel]:
         from reconciler.channels.configured import channels_for
 
-        return channels_for(self.settings, self.environment, lambda: self.credential)
+        return list(self._given.channels) or channels_for(self.settings, self.environment, lambda: self.credential)
 
     @cached_property
     def notifier(self) -> Notifier:
@@ -230,7 +247,7 @@ class Wiring:
         def shared(stored: Restrictions) -> Restrictions:
             stored = switched(stored, self._switches)
             share = restrictions_of(self.settings)
-            is_stated = self._config or share != Restrictions(share.enabled)
+            is_stated = self._config or self._given.settings or share != Restrictions(share.enabled)
             return with_share(stored, self._origin, share) if is_stated else stored
 
         try:
@@ -318,8 +335,11 @@ class Wiring:
         return ContainerBackend(url, blob_service(url, lambda: self.credential, {}, self._azures_clock))
 
     def _state_source(self, location: str) -> StateSource:
+        if own := next((each for each in self._given.sources if each.location == location), None):
+            return own
         if not urls.is_url(location):
-            return local_source(location)
+            is_foreign = "://" in location and location not in self.settings.states.sources
+            return ForeignSource(location) if is_foreign else local_source(location)
         from reconciler.terraform.blob_source import BlobSource
         from reconciler.transport.blobs import blob_service, parse_blob_url
 

@@ -2,6 +2,7 @@
 
 python3 scripts/dev.py example     scan the bundled estate into the folder .example-store
 python3 scripts/dev.py test        run the tests; further arguments go to pytest
+python3 scripts/dev.py quick       run only the tests that start no server or browser
 python3 scripts/dev.py lint        ruff, mypy and import-linter
 python3 scripts/dev.py benchmark   measure a large estate; further arguments go to the benchmark
 """
@@ -64,6 +65,9 @@ def main(task: str = "", *arguments: str) -> None:
         install_test_tools()
         # Much of the time goes on waiting for Terraform, so more workers than cores pay off.
         run(BIN / "python", "-m", "pytest", "--numprocesses=3", "--dist=worksteal", *arguments)
+    elif task == "quick":
+        install_python_packages("[dev]")
+        run(BIN / "python", "-m", "pytest", "-m", "quick", *arguments)
     elif task == "lint":
         install_python_packages("[dev]")
         for tool, *options in (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]):

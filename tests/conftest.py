@@ -12,6 +12,8 @@ from tests.standin import StandIn
 from tests.support import Estate
 from tests.support.deployed import Deployed
 
+SLOW_FIXTURES = {"standin", "azurite", "smtp", "browser"}
+
 sys.addaudithook(isolation.refuse_other_hosts)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow])
@@ -26,6 +28,13 @@ def pytest_runtest_makereport():
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_make_collect_report():
     return fail_if_skipped((yield))
+
+
+def pytest_collection_modifyitems(items):
+    """A test is quick if it starts no server, browser or installer."""
+    for item in items:
+        if SLOW_FIXTURES.isdisjoint(item.fixturenames) and item.path.parent.name != "deployment":
+            item.add_marker(pytest.mark.quick)
 
 
 def set_variables(monkeypatch, variables):

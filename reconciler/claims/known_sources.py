@@ -7,7 +7,6 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from reconciler.claims.states import widest_patterns
-from reconciler.model import urls
 from reconciler.model.errors import DocumentError
 from reconciler.model.settings import StateSettings
 from reconciler.model.states import Catalog
@@ -26,7 +25,7 @@ def last_catalog(store: Store) -> Catalog:
 
 def other_sources(catalog: Catalog, given: Sequence[StateSource]) -> list[str]:
     """Those that could be read again: not a pipe, and not a displaced file that has been deleted since."""
-    displaced = (each for each in catalog.displaced if urls.is_url(each) or Path(each).exists())
+    displaced = (each for each in catalog.displaced if "://" in each or Path(each).exists())
     left_out = {STANDARD_INPUT, *(source.location for source in given)}
     return [each for each in dict.fromkeys((*catalog.sources, *displaced)) if each not in left_out]
 

@@ -44,6 +44,20 @@ def parse_settings(
     return settings
 
 
+def document_of(section: Section) -> dict[str, Any]:
+    """As a file would give it, so that settings made in Python get the same checks."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, Section):
+            return document_of(value)
+        if isinstance(value, tuple | list):
+            return list(map(plain, value))
+        return f"{value.total_seconds():f}s" if isinstance(value, timedelta) else value
+
+    values = ((field, getattr(section, field.name)) for field in msgspec.structs.fields(section))
+    return {field.name: plain(value) for field, value in values if value != field.default}
+
+
 def setting_keys(section: type[Section] = Settings, prefix: str = "") -> Iterator[str]:
     for field in msgspec.structs.fields(section):
         kind = _without_none(field.type)

@@ -83,6 +83,21 @@ class PipedSource:
         return self._data[:first_bytes]
 
 
+class ForeignSource:
+    """Stands for one that a Python program scanned the store with, and that only that program can read."""
+
+    remote = True
+
+    def __init__(self, location: str) -> None:
+        self.location = self.name = location
+
+    def files(self) -> list[StateFile]:
+        raise ReadError("only the Python program that added it can read it", status=403)
+
+    def read(self, file: StateFile, first_bytes: int | None = None) -> bytes:
+        raise ReadError("only the Python program that added it can read it", status=403)
+
+
 def local_source(path: str) -> StateSource:
     return PipedSource(path) if path == STANDARD_INPUT or Path(path).is_fifo() else LocalSource(path)
 

@@ -22,7 +22,7 @@ def shared(tenant, standin, tmp_path, store):
 
 
 @pytest.mark.parametrize("where", ["bench", "blob_bench"])
-def test_a_second_runner_is_turned_away_while_the_first_is_at_work(request, where):
+def test_a_second_runner_is_turned_away_while_the_first_is_at_work(request, standin, where):
     bench, turned_away = request.getfixturevalue(where), []
     first, second = bench.found(bench.estate.unmanaged("first")), bench.found(bench.estate.unmanaged("second"))
 

@@ -87,7 +87,7 @@ def test_a_slow_scan_cannot_undo_a_later_one(estate, tenant):
 
 
 @pytest.mark.parametrize("kind", ["estate", "blob_estate"])
-def test_concurrent_scans_give_one_ledger(request, kind):
+def test_concurrent_scans_give_one_ledger(request, standin, kind):
     estate = request.getfixturevalue(kind)
     estate.replaced()
     estate.redundant()

@@ -1,0 +1,45 @@
+"""Plain values for the pure rules: no server, no file and no clock."""
+
+from datetime import UTC, datetime, timedelta
+
+from reconciler.model import ids
+from reconciler.model.claims import ROLE_ASSIGNMENT, Claim, Holds
+from reconciler.model.live import Assignment, Live, Schedule, Target
+from reconciler.model.roles import WELL_KNOWN
+from reconciler.model.settings import Settings
+from reconciler.rules.classify import classify
+from reconciler.rules.evidence import Evidence, StateEvidence, Surroundings
+from reconciler.rules.matching import MatchedReading
+from tests.standin import PERSON, READER, SUBSCRIPTION_SCOPE
+
+from .estate import RESOURCE, guid
+
+NOW = datetime(2026, 6, 1, tzinfo=UTC)
+LONG_AGO = NOW - timedelta(days=400)
+WHO = guid("who")
+
+
+def assignment(name="stray", scope=RESOURCE, role=READER, principal=WHO, **fields):
+    fields = {"principal_type": "User", "created_on": LONG_AGO, "created_by": PERSON} | fields
+    grant = ids.grant_of(scope, role, principal)
+    return Assignment(ids.id_at(scope, guid(name)), guid(name), grant, scope, ids.role_id_at(scope, role), **fields)
+
+
+def schedule(scope=RESOURCE, role=READER, **fields):
+    identifier = f"{scope}{ids.AUTHORIZATION}roleEligibilitySchedules/{guid('schedule')}"
+    return Schedule(identifier, ids.grant_of(scope, role, WHO), scope, ids.role_id_at(scope, role), **fields)
+
+
+def claim_of(held, name="this", **fields):
+    place = (f"{ROLE_ASSIGNMENT}.{name}", "app", ROLE_ASSIGNMENT, Holds.ASSIGNMENT)
+    return Claim(*place, held.grant, held.name, held.scope, held.role_id, **({"condition": held.condition} | fields))
+
+
+def verdict(live=(), claims=(), *, eligible=(), active=(), wanted=(), states=None, settings=None, **around):
+    reading = Live(Target(SUBSCRIPTION_SCOPE), NOW, list(live), list(eligible), list(active))
+    evidence = Evidence(
+        states=StateEvidence(claims=list(claims), **(states or {})),
+        around=Surroundings(**({"roles": WELL_KNOWN, "is_looked_up": True} | around)),
+        wanted=tuple(wanted),
+    )
+    return classify(MatchedReading(reading, claims), evidence, settings or Settings())
