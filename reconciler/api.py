@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -46,6 +47,7 @@ __all__ = [
 Location = str | os.PathLike[str]
 States = Location | StateSource | Sequence[Location | StateSource]
 Locations = Location | Sequence[Location]
+_CHANNEL_NAME = re.compile("[a-z0-9][a-z0-9-]{0,59}")
 PlanInput = Location | bytes | Mapping[str, Any]
 
 
@@ -95,16 +97,22 @@ def explain_log(
     settings: Settings | Location | None = None,
     credential: TokenCredential | None = None,
 ) -> Report:
-    """Finds the assignment behind each error of a failed apply. `log` is its bytes, or its path."""
+    """Finds the assignment behind each error of a failed apply. `log` is its text, or its path."""
+    log = _as_given(log)
     parsed = documents.given_log(log) if isinstance(log, bytes) else documents.read_log(os.fspath(log))
     explainer = _wiring(states, live, scopes, store, settings, credential).explainer
     return explainer.explain(parsed, None if plan is None else _plan(plan))
 
 
 def _plan(plan: PlanInput) -> Plan:
-    if isinstance(plan, bytes | Mapping):
-        return documents.given_plan(plan if isinstance(plan, bytes) else msgspec.json.encode(dict(plan)))
-    return documents.read_plan(os.fspath(plan))
+    given = msgspec.json.encode(dict(plan)) if isinstance(plan, Mapping) else _as_given(plan)
+    return documents.given_plan(given) if isinstance(given, bytes) else documents.read_plan(_text(given))
+
+
+def _as_given(given: Location | bytes) -> Location | bytes:
+    """Text that was taken for a path would be repeated in the error, with its secrets."""
+    is_content = isinstance(given, str) and ("\n" in given or given.lstrip().startswith(("{", "Error")))
+    return given.encode() if isinstance(given, str) and is_content else given
 
 
 def _wiring(
@@ -116,8 +124,14 @@ def _wiring(
     credential: TokenCredential | None,
     channels: Sequence[Channel] = (),
 ) -> Wiring:
-    own = [each for each in _several(states) if not isinstance(each, str | os.PathLike)]
-    named = [_text(each) for each in _several(states) if isinstance(each, str | os.PathLike)]
+    listed = _several(states)
+    own = [each for each in listed if not isinstance(each, str | os.PathLike)]
+    named = [_text(each) for each in listed if isinstance(each, str | os.PathLike)]
+    if not all("://" in str(getattr(each, "location", "")) for each in own):
+        raise InputError("states: give paths, URLs, or sources with a `location` such as vault://platform/")
+    names = [channel.name for channel in channels]
+    if len(set(names)) < len(names) or not all(map(_CHANNEL_NAME.fullmatch, names)):
+        raise InputError("channels: each needs a `name` of its own, of lower-case letters, digits and hyphens")
     return Wiring(
         config=None if settings is None or isinstance(settings, Settings) else _text(settings),
         flags={
@@ -131,7 +145,7 @@ def _wiring(
 
 
 def _several(given: Any) -> list[Any]:
-    return list(given) if isinstance(given, Sequence) and not isinstance(given, str) else [given]
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
 def _text(location: Location) -> str:

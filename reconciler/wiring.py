@@ -22,6 +22,7 @@ from reconciler.ledger.snapshot import StoreSnapshot
 from reconciler.live.source import ExportedLive, LiveSource
 from reconciler.model import limits, urls
 from reconciler.model.alerts import Channel
+from reconciler.model.changes import key_for
 from reconciler.model.errors import InputError, ReadError, StoreError
 from reconciler.model.progress import Progress, silently
 from reconciler.model.restrictions import Restrictions, Switch, restricted, restrictions_of, switched, with_share
@@ -129,7 +130,9 @@ class Wiring:
     def _origin(self) -> str:
         """Names the settings the same way from any folder."""
         if not self._config:
-            return "a Python program" if self._given.settings else "the environment"
+            # A program has no name, so each set of restrictions stands by itself and no other replaces it.
+            given = self._given.settings
+            return f"a Python program ({key_for(restrictions_of(given))})" if given else "the environment"
         return urls.without_query(self._config) if urls.is_url(self._config) else str(Path(self._config).absolute())
 
     @cached_property

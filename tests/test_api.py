@@ -13,7 +13,7 @@ import reconciler
 from tests.harness import REPOSITORY
 from tests.review.plans import create, plan
 from tests.standin import SUBSCRIPTION, WRITER_CLIENT_ID, WRITER_IDENTITY
-from tests.support import cli
+from tests.support import cli, guid
 
 PAGE = (REPOSITORY / "docs" / "python-api.md").read_text()
 EXAMPLE = {"states": REPOSITORY / "reconciler/example/states", "live": REPOSITORY / "reconciler/example/live"}
@@ -111,3 +111,26 @@ def test_a_channel_that_was_down_gets_its_news_once_and_with_fixes(tmp_path):
     for _ in range(2):
         report = reconciler.scan_estate(**EXAMPLE, store=tmp_path / "store", channels=[channel])
     assert (len(channel.digests), list(channel.digests[1].backlog)) == (2, report.findings)
+
+
+def test_one_program_does_not_take_anothers_protections_out_of_the_store(estate, tenant):
+    stray, given = estate.unmanaged("own"), {"states": estate.source, "store": estate.store}
+    reconciler.scan_estate(**given, settings=reconciler.Settings(own_principals=(guid("own"),)))
+    [finding] = reconciler.scan_estate(**given, settings=reconciler.Settings()).findings
+    assert (cli("remove", finding.id, "--store", estate.store, "--yes").code, bool(tenant.get(stray))) == (3, True)
+
+
+def test_text_in_the_place_of_a_path_is_read_and_never_repeated():
+    conflict = REPOSITORY / "examples" / "conflict"
+    assert reconciler.explain_log((conflict / "apply.log").read_text(), live=conflict / "live").findings
+    with pytest.raises(reconciler.InputError) as refused:
+        reconciler.check_plan('{"password": "hunter2"}', **EXAMPLE)
+    assert "hunter2" not in str(refused.value)
+
+
+def test_a_source_or_channel_that_cannot_be_stored_is_refused(tmp_path):
+    channel = Flaky()
+    channel.name = "../outside"
+    for wrong in ({"channels": [channel]}, {"channels": [Flaky(), Flaky()]}, {"states": None}):
+        with pytest.raises(reconciler.InputError):
+            reconciler.scan_estate(**(EXAMPLE | wrong), store=tmp_path)

@@ -1,8 +1,10 @@
 """Every module that a release has had still imports."""
 
+import dataclasses
 import importlib
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -10,9 +12,12 @@ from reconciler._former_names import MOVED, RENAMED
 from reconciler.model.claims import ROLE_ASSIGNMENT, Claim, Holds
 from reconciler.model.ids import grant_of
 from reconciler.model.live import Assignment
+from reconciler.wiring import Wiring
+from tests.harness import REPOSITORY
 from tests.standin import PERSON, READER
 from tests.support import GROUP
 
+EXAMPLE = REPOSITORY / "reconciler" / "example"
 RELEASED = Path(__file__).with_name("released_modules.txt").read_text().split()
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 
@@ -50,3 +55,10 @@ def test_a_program_with_the_former_names_works_as_before():
     assert fixes.removal("Remove", holder, "id", "store").text == "rbac-reconciler remove id --store store"
     assert [step.type for step in fixes.import_steps(wanted, holder, name_is_set=False)] == ["hcl", "note", "command"]
     assert fixes.adoption(holder, "Reader", "id", time_bound=False)[0] == holder.id
+
+
+def test_a_live_source_that_says_only_whether_it_is_azure_still_works():
+    wiring = Wiring(flags={"states.sources": (f"{EXAMPLE}/states",)}, live=[f"{EXAMPLE}/live"], environment={})
+    members = {name: getattr(wiring.source, name) for name in dir(wiring.source) if name[0] != "_" and name != "can"}
+    scanner = dataclasses.replace(wiring.scanner, source=SimpleNamespace(**members))
+    assert scanner.scan(()).findings == wiring.scanner.scan(()).findings

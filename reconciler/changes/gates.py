@@ -181,7 +181,8 @@ def plain_claim(p: Proposal) -> Objection:
 def may_create(p: Request) -> Objection:
     if p.doubt_of_creating is None:
         return None
-    return p.doubt_of_creating, "see that the identity can grant that role there, or import it"
+    instead = ", or import it" if isinstance(p, Proposal) else ""
+    return p.doubt_of_creating, "see that the identity can grant that role there" + instead
 
 
 def room_for_tag(p: Proposal) -> Objection:

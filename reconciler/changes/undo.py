@@ -14,6 +14,7 @@ from reconciler.model import ids, tags
 from reconciler.model.changes import Action, Change, ChangeReport, Intent, Outcome, Stage
 from reconciler.model.coverage import Gap
 from reconciler.model.errors import InputError, ReadError
+from reconciler.model.live import Assignment
 from reconciler.model.text import minute
 
 _SWAP_BACK = "Terraform's own assignment makes way for it: access lapses briefly, and it is `replaced` again."
@@ -93,16 +94,21 @@ class Undoing:
         if gates.holds_among(undo_gates.PRECONDITIONS, reversal):
             return reversal
         try:
-            holder = self._reader.assignment(former.id) or (None if self._untag else holder_of(self._reader, former))
+            if not self._untag:
+                reversal = replace(reversal, holder=self._holder_of(former))
+                if not reversal.swaps_back or reversal.harms:
+                    return reversal
+                doubt = doubt_of_granting(self._changer.writer, former.grant.role, former.scope)
+                reversal = replace(reversal, doubt_of_granting=doubt)
+            index = self._changer.index
+            states = index.refresh(()).unsettled(ids.root_of(former.grant.scope)) if index.sources else ()
+            # The states can take minutes, so what is written back or deleted is read after them.
+            return replace(reversal, states=tuple(states), holder=self._holder_of(former))
         except ReadError as error:
             return replace(reversal, gaps=(Gap("Azure", str(error), error.transient),))
-        reversal = replace(reversal, holder=holder)
-        if reversal.swaps_back:
-            doubt = doubt_of_granting(self._changer.writer, former.grant.role, former.scope)
-            reversal = replace(reversal, doubt_of_granting=doubt)
-        if (self._untag or reversal.swaps_back) and (index := self._changer.index).sources:
-            reversal = replace(reversal, states=tuple(index.refresh(()).unsettled(ids.root_of(former.grant.scope))))
-        return reversal
+
+    def _holder_of(self, former: Assignment) -> Assignment | None:
+        return self._reader.assignment(former.id) or (None if self._untag else holder_of(self._reader, former))
 
     def _plan(self, reversal: Reversal, run: str, who: str) -> tuple[Outcome, Intent]:
         intent = _intent_for(reversal, run, who)

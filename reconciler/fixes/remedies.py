@@ -22,7 +22,7 @@ _MAKING_WAY = {
 
 
 def remedy_for(finding: Finding) -> Remedy:
-    if not isinstance(basis := finding.basis, Basis) or finding.kind not in _REMEDIES:
+    if not isinstance(basis := finding.basis, Basis) or finding.kind not in _REMEDIES or not _fits(basis, finding.kind):
         return Remedy("Review it.")
     if not finding.certain and not finding.protected:
         # The ledger keeps a finding that a later scan could not confirm.
@@ -68,12 +68,19 @@ def for_altered(claim: Claim, holder: Holder) -> Remedy:
     return Remedy("Review the change: apply to put it back, or change the config to match.", tuple(listed))
 
 
+def _fits(basis: Basis, kind: Kind) -> bool:
+    """A damaged row of the ledger must not hide the other findings."""
+    needs_claims = kind in (*_MAKING_WAY, Kind.DOUBLE_CLAIM, Kind.MISSING, Kind.ALTERED)
+    needs_holder = kind not in (Kind.DOUBLE_CLAIM, Kind.MISSING)
+    return (not needs_claims or 0 <= basis.keeper < len(basis.claims)) and (not needs_holder or bool(basis.holder))
+
+
 def _collision(finding: Finding, basis: Basis) -> Remedy:
-    holder, [wanted] = _holder(basis), basis.claims
+    holder, wanted = _holder(basis), basis.claims[0]
     if basis.assignment and basis.schedule:
         until = f" ends at {minute(basis.schedule.ends)}" if basis.schedule.ends else " ends"
         return Remedy(f"PIM holds the grant for now. Do not import it: apply after it{until}, or end it in PIM.")
-    listed = untagging(holder)
+    listed = [*([] if finding.certain else [MEND_FIRST]), *untagging(holder)]
     if finding.kind is Kind.REPLACED:
         listed.append(
             Forget(wanted.address, title=f"In the stack of {wanted.state}, forget the assignment that is gone")

@@ -12,7 +12,7 @@ from reconciler.azure.reader import AT_SCOPE, Reader, for_principal, is_refusal,
 from reconciler.claims.view import StateView
 from reconciler.ledger.watch import EVERYTHING_VISIBLE, targets_of, watch_keys
 from reconciler.live.lookups import CachedLookups
-from reconciler.live.source import Abilities
+from reconciler.live.source import AZURE_CAN
 from reconciler.model import ids, roles
 from reconciler.model.coverage import Gap
 from reconciler.model.errors import ReadError
@@ -20,7 +20,7 @@ from reconciler.model.ledger import Watched
 from reconciler.model.live import Assignment, Directory, FailedWrite, Live, Role, Schedule, Subscription, Target
 from reconciler.rules.evidence import Surroundings
 from reconciler.rules.matching import MatchedReading
-from reconciler.transport.parallel import THREADS, side_by_side
+from reconciler.transport.parallel import side_by_side
 
 _NO_LICENCE = Gap("PIM", "the tenant has no licence for it, so there are no schedules")
 # Many differences at once are a real change, not a list that lags.
@@ -31,7 +31,7 @@ _NO_PROVIDERS = "DisallowedOperation"
 
 
 class AzureLive:
-    can = Abilities(is_current=True, reads_piecemeal=True, looks_up=True, threads=THREADS)
+    can = AZURE_CAN
     is_azure = True
 
     def __init__(self, reader: Reader, graph: Graph | None, lookups: CachedLookups) -> None:

@@ -13,6 +13,7 @@ from reconciler.model.ledger import Watched
 from reconciler.model.live import Directory, FailedWrite, Live, Role, Target
 from reconciler.rules.evidence import Surroundings
 from reconciler.rules.matching import MatchedReading
+from reconciler.transport.parallel import THREADS
 
 
 class Abilities(NamedTuple):
@@ -24,6 +25,10 @@ class Abilities(NamedTuple):
     looks_up: bool
     # How many reads are worth making at once.
     threads: int
+
+
+AZURE_CAN = Abilities(is_current=True, reads_piecemeal=True, looks_up=True, threads=THREADS)
+FILES_CAN = Abilities(is_current=False, reads_piecemeal=False, looks_up=False, threads=1)
 
 
 class LiveSource(Protocol):
@@ -52,8 +57,13 @@ class LiveSource(Protocol):
     def refused_writes(self, subscription: str, since: datetime, until: datetime) -> list[FailedWrite] | Gap: ...
 
 
+def abilities_of(source: LiveSource) -> Abilities:
+    """One that was written for release 0.1.0 says only whether it is Azure."""
+    return getattr(source, "can", None) or (AZURE_CAN if getattr(source, "is_azure", False) else FILES_CAN)
+
+
 class ExportedLive:
-    can = Abilities(is_current=False, reads_piecemeal=False, looks_up=False, threads=1)
+    can = FILES_CAN
     is_azure = False
 
     def __init__(self, exports: Exports) -> None:

@@ -68,7 +68,7 @@ class Notifier:
                 # Only a message that gets through shows that it works again.
                 digest = replace(digest, trouble=(_TEST,))
             try:
-                shown = frozenset() if digest.is_empty else channel.send(digest)
+                shown = frozenset() if digest.is_empty else frozenset(channel.send(digest) or ())
             except DeliveryError as error:
                 failed = untold.attempted().after_failure(str(error), news.now)
                 document.update(lambda _: failed)

@@ -80,7 +80,9 @@ def kind_bars(findings: list[Finding]) -> list[KindBar]:
     totals = {kind: sum(parts.values()) for kind, parts in by_kind.items()}
     longest = max(*totals.values(), _SMALLEST_SCALE)
     return [
-        KindBar(kind, _MEANINGS[kind], total, _stack(by_kind[kind], longest)) for kind, total in totals.items() if total
+        KindBar(kind, _MEANINGS.get(kind, ""), total, _stack(by_kind[kind], longest))
+        for kind, total in totals.items()
+        if total
     ]
 
 

@@ -7,6 +7,7 @@ from datetime import timedelta
 from msgspec.structs import replace
 
 from reconciler.ledger import watch
+from reconciler.live.source import abilities_of
 from reconciler.model import ids
 from reconciler.model.claims import Claim
 from reconciler.model.coverage import Gap
@@ -43,7 +44,9 @@ class Explainer:
         survey = reader.survey([*claims_of(plan), *states.claims])
         found, unread = self._answer(cases, survey, states.claims, reader)
 
-        inputs = Inputs(plan, survey, has_plan=given_plan is not None, reads_azure=reader.source.can.is_current)
+        inputs = Inputs(
+            plan, survey, has_plan=given_plan is not None, reads_azure=abilities_of(reader.source).is_current
+        )
         # A first pass shows whose names are worth asking the directory for.
         unnamed = Explanation(found, inputs, reader.evidence(survey, states))
         principals = principals_of(unnamed.findings) | explanations.suspected_orphans(found, survey)

@@ -10,7 +10,7 @@ from reconciler.claims import memory as memory_rules
 from reconciler.claims.view import StateView
 from reconciler.ledger import recording
 from reconciler.ledger.watch import coverage_of
-from reconciler.live.source import LiveSource
+from reconciler.live.source import LiveSource, abilities_of
 from reconciler.logs import log_event
 from reconciler.model import ids
 from reconciler.model.changes import Change
@@ -111,7 +111,7 @@ class Comparison:
 
     def _holdings(self, live: Live, states: StateEvidence, ledger: Ledger, memory: Memory) -> MatchedReading:
         holdings = MatchedReading(live, states.claims)
-        if live.assignments is None or not self.source.can.reads_piecemeal:
+        if live.assignments is None or not abilities_of(self.source).reads_piecemeal:
             return holdings
         needs_schedules = any(claim.holds is Holds.ACTIVE_SCHEDULE for claim in holdings.unheld)
         completed = self.source.complete(holdings, _doubted(holdings, ledger, memory), active_schedules=needs_schedules)

@@ -13,7 +13,7 @@ from reconciler.fixes.spelling import with_fix
 from reconciler.ledger import summary, watch
 from reconciler.ledger.acknowledgements import in_force
 from reconciler.ledger.journal import read_journal
-from reconciler.live.source import LiveSource
+from reconciler.live.source import LiveSource, abilities_of
 from reconciler.model.coverage import Gap
 from reconciler.model.errors import DocumentError
 from reconciler.model.ids import Grant
@@ -89,7 +89,7 @@ class Scanner:
             }
 
         planned, gaps = carried_over({}), []
-        if self.source.can.is_current and remember:
+        if abilities_of(self.source).is_current and remember:
             try:
                 stored = self.store.watch.update(lambda before: before | carried_over(before))
                 planned = {key: stored[key] for key in planned}
@@ -102,7 +102,11 @@ class Scanner:
         """Reads Azure between two looks at the states, and reads again where they moved meanwhile."""
         live = dict(zip(targets, self._read_live(targets, principal), strict=True))
         roots = {root for each in live.values() for root in (each.target.root, *each.above)}
-        after = self.index.refresh(roots) if self.source.can.is_current or not before.has_claims_of(roots) else before
+        after = (
+            self.index.refresh(roots)
+            if abilities_of(self.source).is_current or not before.has_claims_of(roots)
+            else before
+        )
         moved = [target for target in targets if before.digest(target.root) != after.digest(target.root)]
         if not moved:
             return Readings(list(live.values()), after)
@@ -115,14 +119,14 @@ class Scanner:
     def judge(self, readings: Readings, *, look_for_conflicts: bool = False) -> list[tuple[Verdict, Ledger | None]]:
         """Judges and records each target. One that fails does not stop the rest."""
         comparison = self.judging(readings)
-        threads = THREADS if self.store.persistent else self.source.can.threads
+        threads = THREADS if self.store.persistent else abilities_of(self.source).threads
         results = side_by_side(lambda live: comparison.record(live, look_for_conflicts), readings.live, threads)
         return list(self.progress(results, len(readings.live), "Comparing"))
 
     def judging(self, readings: Readings, known_principals: Iterable[str] = ()) -> Comparison:
         """`known_principals` are looked up too: a look-up proves a deletion only if it finds someone else."""
         principals = set(known_principals)
-        for live in readings.live if self.source.can.looks_up else ():
+        for live in readings.live if abilities_of(self.source).looks_up else ():
             principals.update(each.grant.principal for each in (*(live.assignments or ()), *(live.eligibilities or ())))
             principals.update(each.created_by for each in live.assignments or () if each.created_by)
         directory, not_read = self.source.directory(principals)
@@ -150,6 +154,6 @@ class Scanner:
         return {key: each.until for key, each in in_force(noted, self.clock()).items()}
 
     def _read_live(self, targets: Sequence[Target], principal: str) -> list[Live]:
-        threads = self.source.can.threads
+        threads = abilities_of(self.source).threads
         readings = side_by_side(lambda target: self.source.read(target, self.clock(), principal), targets, threads)
         return list(self.progress(readings, len(targets), "Reading Azure"))

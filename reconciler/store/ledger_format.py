@@ -61,6 +61,10 @@ class _Row(Struct, array_like=True):
     finding: _Rest = {}
     record: _Rest = {}
 
+    def __post_init__(self) -> None:
+        if len(self.addresses) != len(self.states):
+            raise ValueError("each address needs a state")
+
 
 class _Ledger(Struct):
     root: str

@@ -80,3 +80,14 @@ def test_what_a_run_removes_it_does_not_tag_as_well(bench):
     assert [each.action for each in bench.estate.wiring().remediation().preview().outcomes] == ["delete"]
     bench.remediate()
     assert bench.stages() == ["done"]
+
+
+def test_untag_does_not_bring_back_what_is_revoked_while_the_states_are_read(blob_bench, blob_proxy):
+    bench = blob_bench
+    bench.estate.source = blob_proxy.through(bench.estate.source)
+    bench.configure()
+    stray = bench.estate.unmanaged()
+    bench.tag(finding := bench.found(stray))
+    blob_proxy.intercept = lambda _: bench.tenant.revoke(stray) if bench.tenant.get(stray) else None
+    [outcome] = bench.undoing(untag=True).apply([finding]).outcomes
+    assert (outcome.detail, bench.tenant.get(stray), bench.writes()) == ("It is gone.", None, ["PUT"])

@@ -101,3 +101,15 @@ def test_a_ledger_of_format_1_keeps_its_findings_and_fixes_when_it_is_written_ag
     assert {each["id"]: each["fix"] for each in before} == {key: each["finding"]["fix"] for key, each in stored.items()}
     Store(FolderBackend(str(folder))).ledger(SUBSCRIPTION_SCOPE).update(lambda each: replace(each, history=()))
     assert (json.loads(path.read_bytes())["format_version"], cli(*listing).findings) == (2, before)
+
+
+@pytest.mark.parametrize(("place", "value", "words"), [(12, [], "is damaged"), (16, [None, [], {}], "Review it.")])
+def test_a_row_that_does_not_hold_together_gives_no_traceback(estate, place, value, words):
+    estate.replaced()
+    estate.scan()
+    path = estate.store / "ledger" / f"{SUBSCRIPTION}.json"
+    document = json.loads(path.read_bytes())
+    [row] = document["body"]["findings"].values()
+    row[place] = value
+    path.write_text(json.dumps(document))
+    assert words in estate.run("report").out
