@@ -16,6 +16,7 @@ from reconciler.model.plans import Plan
 from reconciler.model.report import Report
 from reconciler.model.settings import Route, Settings
 from reconciler.model.states import StateFile
+from reconciler.notify.notifier import raise_if_undelivered
 from reconciler.review import documents
 from reconciler.terraform.sources import StateSource
 from reconciler.wiring import Given, Wiring
@@ -67,9 +68,8 @@ def scan_estate(
         wiring.stored(must_exist=False)
     wiring.share_restrictions()
     report = wiring.scanner.scan(wiring.settings.scopes)
-    deliveries = wiring.notifier.notify() if channels else []
-    if failures := [f"{each.channel}: {each.problem}" for each in deliveries if each.problem]:
-        raise DeliveryError("; ".join(failures))
+    if channels:
+        raise_if_undelivered(wiring.notifier.notify())
     return report
 
 

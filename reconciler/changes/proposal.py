@@ -1,5 +1,6 @@
 """A change that might be made, with all that the gates need to know about it."""
 
+from abc import abstractmethod
 from datetime import datetime
 
 from msgspec import Struct
@@ -56,11 +57,13 @@ class Request(Struct, frozen=True, kw_only=True):
     confirmed: frozenset[str] | None = None
 
     @property
+    @abstractmethod
     def key(self) -> str:
         """Names exactly what would be done."""
         raise NotImplementedError
 
     @property
+    @abstractmethod
     def scope(self) -> str:
         raise NotImplementedError
 

@@ -8,8 +8,9 @@ import msgspec
 
 from reconciler.functions.host import current_wiring
 from reconciler.model import ids, roles
-from reconciler.model.errors import BusyError, DeliveryError, InputError
+from reconciler.model.errors import BusyError, InputError
 from reconciler.model.jobs import AnyJob
+from reconciler.notify.notifier import raise_if_undelivered
 
 _OPERATIONS = tuple(
     f"microsoft.authorization/{collection}/"
@@ -70,10 +71,8 @@ def _decode(body: bytes) -> AnyJob:
 def on_notify_timer() -> None:
     wiring = current_wiring()
     wiring.share_restrictions()
-    failures = [f"{each.channel}: {each.problem}" for each in wiring.notifier.notify() if each.problem]
-    if failures:
-        # A failed run shows in Application Insights, which is the only place left to say it.
-        raise DeliveryError("; ".join(failures))
+    # A failed run shows in Application Insights, which is the only place left to say it.
+    raise_if_undelivered(wiring.notifier.notify())
 
 
 def on_remediate_timer() -> None:

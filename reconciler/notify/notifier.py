@@ -128,6 +128,11 @@ def _subject(channel: Channel) -> str:
     return f"channel {channel.name}"
 
 
+def raise_if_undelivered(deliveries: Sequence[Delivery]) -> None:
+    if failures := [f"{each.channel}: {each.problem}" for each in deliveries if each.problem]:
+        raise DeliveryError("; ".join(failures))
+
+
 def send_test(channels: Sequence[Channel], now: datetime) -> list[Delivery]:
     def send(channel: Channel) -> Delivery:
         try:

@@ -5,7 +5,7 @@ from reconciler.model.errors import InputError
 from reconciler.model.plans import Log, Plan
 from reconciler.terraform.log_parser import parse_log
 from reconciler.terraform.plan_parser import parse_plan
-from reconciler.transport.files import display_name, read_input, to_utf8
+from reconciler.transport.files import checked_input, display_name, read_input
 
 
 def read_plan(path: str) -> Plan:
@@ -17,17 +17,11 @@ def read_log(path: str) -> Log:
 
 
 def given_plan(data: bytes) -> Plan:
-    return plan_from(_checked(data, limits.PLAN, "the plan"), "the plan")
+    return plan_from(checked_input(data, limits.PLAN, "the plan"), "the plan")
 
 
 def given_log(data: bytes) -> Log:
-    return log_from(_checked(data, limits.LOG, "the log"), "the log")
-
-
-def _checked(data: bytes, limit: int, name: str) -> bytes:
-    if len(data) > limit:
-        raise InputError(f"{name}: {limits.too_large(limit)}")
-    return to_utf8(data)
+    return log_from(checked_input(data, limits.LOG, "the log"), "the log")
 
 
 def plan_from(data: bytes, name: str) -> Plan:

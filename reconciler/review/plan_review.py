@@ -104,7 +104,7 @@ class PlanReview:
         more: list[Action] = [
             Forget(claim.address, title=title) for claim in holding if claim is not keeper and not claim.is_in_state
         ]
-        planned = {claim.address for claim in claimants if not claim.state}
+        planned = {claim.address for claim in claimants if not claim.is_in_state}
         if keeper.is_in_state and keeper.address in planned and not self._plan.own:
             more.append(Advise(title=_MAY_BE_OWN.format(keeper.state)))
         remedy = remedy_for(finding)

@@ -28,8 +28,12 @@ def read_input(path: str, limit: int) -> bytes:
                 data = file.read() if size else file.read(limit + 1)
     except OSError as error:
         raise InputError(f"{display_name(path)}: {error.strerror or 'it could not be read'}") from None
+    return checked_input(data, limit, display_name(path))
+
+
+def checked_input(data: bytes, limit: int, name: str) -> bytes:
     if len(data) > limit:
-        raise InputError(f"{display_name(path)}: {limits.too_large(limit)}")
+        raise InputError(f"{name}: {limits.too_large(limit)}")
     return to_utf8(data)
 
 
