@@ -13,8 +13,15 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition,
 from reconciler.ledger.journal import Journal
 from reconciler.model.errors import ReconcilerError
 from tests.harness import write_event
-from tests.standin import READER, SUBSCRIPTION, TERRAFORM_IDENTITY
-from tests.support import GROUP, RESOURCE, Estate, claim, guid
+from tests.standin import (
+    RBAC_ADMINISTRATOR,
+    READER,
+    READER_IDENTITY,
+    SUBSCRIPTION,
+    SUBSCRIPTION_SCOPE,
+    TERRAFORM_IDENTITY,
+)
+from tests.support import GROUP, RESOURCE, Estate, claim, guid, state
 from tests.support.deployed import Deployed
 from tests.support.states import resource
 
@@ -32,6 +39,11 @@ WRITE_FAULTS = [
     {"cut": True, "after_effect": True},
 ]
 HIDDEN_CHANGES = ["unreadable state", "failed deployment", "old copy", "disabled", "off"]
+OTHER_SETTINGS = ["unread role", "left the group", "split state"]
+ONLY_USERS = (
+    "((!(ActionMatches{'Microsoft.Authorization/roleAssignments/write'})) OR (@Request"
+    "[Microsoft.Authorization/roleAssignments:PrincipalType] ForAnyOfAnyValues:StringEqualsIgnoreCase {'User'}))"
+)
 write_faults = st.sampled_from(WRITE_FAULTS)
 
 
@@ -47,9 +59,8 @@ class World(RuleBasedStateMachine):
         self.estate = Estate(self.tenant, folder)
         self.bench = Bench(self.estate, standin)
         self.estate.manage("far", self.tenant.add_subscription(guid("far")), READER, TERRAFORM_IDENTITY, state="far")
-        self.bench.opt_in('cover_age = "0"', tag=["unmanaged"], top='settle = "0"')
+        self.use_settings()
         self.app = Deployed(self.estate, queues, monkeypatch)
-        self.wiring = self.estate.wiring()
         # What Terraform holds, whether or not its state says so yet: assignment ids by grant.
         self.claimed = {}
         self.is_locked = self.is_unreadable = False
@@ -240,6 +251,60 @@ class World(RuleBasedStateMachine):
         self.tenant.add_subscription(SUBSCRIPTION)
         estate.run("changes", "on")
 
+    @precondition(lambda self: not (self.is_locked or self.is_unreadable))
+    @rule(how=st.sampled_from(OTHER_SETTINGS))
+    def run_with_settings_that_spare_an_orphan(self, how):
+        role = self.tenant.add_role(guid("custom"), "Break Glass", ["*/read"])
+        principal = self.estate.principal("leaver")
+        orphan = self.tenant.assign(GROUP, role, principal)
+        self.tenant.delete_principal(principal, soft=False)
+        self.hidden.add(orphan)
+        with self.sparing(how):
+            self.remediate()
+        self.use_settings()
+        self.tenant.revoke(orphan)
+        self.reached[how] += 1
+
+    @contextmanager
+    def sparing(self, how):
+        estate = self.estate
+        if how == "unread role":
+            self.use_settings(top='[[exemptions]]\nreason = "theirs"\nrole = "Break Glass"')
+            trigger = self.standin.fail("GET", "roleDefinitions", status=403, times=None)
+            self.give_notice()
+            yield
+            trigger.times = 0
+        elif how == "left the group":
+            group = self.tenant.add_management_group("corp")
+            self.tenant.add_subscription(SUBSCRIPTION, group)
+            self.use_settings(within=group, scopes=[group])
+            self.give_notice()
+            self.tenant.add_subscription(SUBSCRIPTION)
+            yield
+        else:
+            self.use_settings(states='split = ["part.tfstate"]')
+            estate.put("part.tfstate", state(lineage=guid("app"), serial=1))
+            self.give_notice()
+            (estate.folder / "app.tfstate").unlink()
+            yield
+            estate.save()
+
+    @rule(remade=grants)
+    def run_as_a_writer_with_a_condition(self, remade):
+        """It may delete a service principal's duplicate, but could not create the successor."""
+        self.portal_remake(remade)
+        original, twin = self.estate.replaced("robot")
+        own = self.tenant.assign(SUBSCRIPTION_SCOPE, RBAC_ADMINISTRATOR, READER_IDENTITY, condition=ONLY_USERS)
+        self.tenant.enforce_permissions = True
+        self.give_notice()
+        self.remediate()
+        self.tenant.enforce_permissions = False
+        assert self.tenant.get(twin) and not self.tenant.get(original)
+        self.estate.drop("robot")
+        for assignment in (own, twin):
+            self.tenant.revoke(assignment)
+        self.reached["limited writer"] += 1
+
     @rule(remade=grants, dice=st.integers(0, 99))
     def run_with_random_arm_errors(self, remade, dice):
         self.announce(remade)
@@ -298,6 +363,13 @@ class World(RuleBasedStateMachine):
     def announce(self, remade):
         """Gives the run something to do: a new duplicate, with its notice sent."""
         self.portal_remake(remade)
+        self.give_notice()
+
+    def use_settings(self, top="", **options):
+        self.bench.opt_in('cover_age = "0"', tag=["unmanaged"], top=f'settle = "0"\n{top}', **options)
+        self.wiring = self.estate.wiring()
+
+    def give_notice(self):
         self.wiring.scanner.scan(self.wiring.settings.scopes)
         self.remediate()
         self.wiring.notifier.notify()
@@ -375,5 +447,5 @@ def test_unattended_runs_keep_their_promises_whatever_happens(standin, teams, qu
     run_state_machine_as_test(world, settings=options)
 
     needed = {"delete done", "swap done", "tag done", "crashes", "restores", "losses", "races", "events"}
-    needed |= {"failed writes", "ARM errors", "stops", *HIDDEN_CHANGES}
+    needed |= {"failed writes", "ARM errors", "stops", "limited writer", *HIDDEN_CHANGES, *OTHER_SETTINGS}
     assert needed <= {name for name, times in reached.items() if times}, reached
