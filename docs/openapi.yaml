@@ -51,6 +51,8 @@ paths:
         - $ref: "#/components/parameters/role"
         - $ref: "#/components/parameters/principal"
         - $ref: "#/components/parameters/created_by"
+        - $ref: "#/components/parameters/stack"
+        - $ref: "#/components/parameters/team"
         - $ref: "#/components/parameters/scope"
         - $ref: "#/components/parameters/state"
         - $ref: "#/components/parameters/inherited"
@@ -81,6 +83,8 @@ paths:
         - $ref: "#/components/parameters/role"
         - $ref: "#/components/parameters/principal"
         - $ref: "#/components/parameters/created_by"
+        - $ref: "#/components/parameters/stack"
+        - $ref: "#/components/parameters/team"
         - $ref: "#/components/parameters/scope"
         - $ref: "#/components/parameters/state"
         - $ref: "#/components/parameters/inherited"
@@ -99,6 +103,8 @@ paths:
         - $ref: "#/components/parameters/role"
         - $ref: "#/components/parameters/principal"
         - $ref: "#/components/parameters/created_by"
+        - $ref: "#/components/parameters/stack"
+        - $ref: "#/components/parameters/team"
         - $ref: "#/components/parameters/scope"
         - $ref: "#/components/parameters/state"
       responses:
@@ -118,6 +124,8 @@ paths:
         - $ref: "#/components/parameters/role"
         - $ref: "#/components/parameters/principal"
         - $ref: "#/components/parameters/created_by"
+        - $ref: "#/components/parameters/stack"
+        - $ref: "#/components/parameters/team"
         - $ref: "#/components/parameters/scope"
         - $ref: "#/components/parameters/state"
       responses:
@@ -225,6 +233,8 @@ components:
     role: { name: role, in: query, explode: false, description: Ids or names, schema: { type: array, items: { type: string } } }
     principal: { name: principal, in: query, explode: false, description: Ids or names, schema: { type: array, items: { type: string } } }
     created_by: { name: created_by, in: query, explode: false, description: Ids or names, schema: { type: array, items: { type: string } } }
+    stack: { name: stack, in: query, explode: false, description: "States that own it or likely should, by name or pattern", schema: { type: array, items: { type: string } } }
+    team: { name: team, in: query, explode: false, description: "Names of teams, or none", schema: { type: array, items: { type: string } } }
     state: { name: state, in: query, explode: false, description: Patterns of state names, schema: { type: array, items: { type: string } } }
     inherited: { name: inherited, in: query, description: Also what `scope` inherits from above, schema: { type: boolean } }
     format: { name: format, in: query, schema: { enum: [json, html, markdown, csv, hcl] } }
@@ -358,6 +368,8 @@ components:
         narrowed_to: { $ref: "#/components/schemas/Text", description: What narrows the scan itself }
         baseline: { type: [object, "null"], description: "With `scan --baseline`: new (by id), known, fixed" }
         acknowledged: { type: object, description: "By finding id: until, reason, by, at" }
+        scheduled: { type: object, description: "Removals by finding id: due, reason, by, at" }
+        teams: { type: array, description: "team, assignments, owned", items: { type: object } }
         pending: { type: array, items: { $ref: "#/components/schemas/Finding" } }
         gaps: { $ref: "#/components/schemas/Gaps" }
         not_read: { $ref: "#/components/schemas/Gaps" }
@@ -391,6 +403,7 @@ components:
         in_doubt: { type: boolean, description: "It was certain, and the latest scan could not confirm it" }
         ending: { type: [object, "null"], description: "Why it was resolved: event (adopted, gone, exempted, owned-elsewhere, mended), detail, by" }
         acknowledged: { type: [object, "null"], description: "until, reason, by, at" }
+        scheduled: { type: [object, "null"], description: "Its removal: due, reason, by, at" }
     Finding:
       type: object
       properties:
@@ -423,6 +436,8 @@ components:
         likely_stack_reason: { $ref: "#/components/schemas/Text", description: "Why that one, or why none" }
         root_name: { $ref: "#/components/schemas/Text", description: The name of its subscription or management group }
         ends: { type: [string, "null"], format: date-time, description: When PIM ends it }
+        team: { $ref: "#/components/schemas/Text" }
+        missing_state: { $ref: "#/components/schemas/Text", description: Why a state that was not given probably holds it }
         template_sign: { $ref: "#/components/schemas/Text", description: What suggests that a template has it }
         sign_in_name: { $ref: "#/components/schemas/Text" }
         account_enabled: { type: [boolean, "null"] }

@@ -131,9 +131,9 @@ variable "remove" {
 
   validation {
     condition = var.remove == null ? true : (
-      length(var.remove.kinds) > 0 && length(setsubtract(var.remove.kinds, ["redundant", "orphaned", "replaced"])) == 0
+      length(var.remove.kinds) > 0 && length(setsubtract(var.remove.kinds, ["redundant", "orphaned", "replaced", "scheduled"])) == 0
     )
-    error_message = "Choose at least one kind from redundant, orphaned and replaced."
+    error_message = "Choose at least one kind from redundant, orphaned, replaced and scheduled."
   }
 
   validation {

@@ -116,6 +116,7 @@ class Adopter:
         source = self.scanner.source
         hierarchy, _ = source.hierarchy(groups_among(filters.scopes))
         filters.check_roles(source.known_roles())
+        filters.check_owners(self.scanner.settings.team_names, report.states)
         if request.ids:
             by_id = {each.id: each for each in (*report.findings, *report.pending)}
             given = list(dict.fromkeys(each.strip().lower() for each in request.ids))

@@ -14,7 +14,7 @@ from reconciler.changes import gates
 from reconciler.changes.examinations import Examiner
 from reconciler.changes.fresh_evidence import state_gaps, states_bearing_on, with_fresh_evidence
 from reconciler.changes.operations import LONGEST_WAIT, Operations, Result
-from reconciler.changes.proposal import Proposal, intent_for, opt_in_for
+from reconciler.changes.proposal import Proposal, intent_for, is_opted_in, opt_in_for
 from reconciler.changes.recovery import recover
 from reconciler.evidence.claims.view import StateView
 from reconciler.evidence.live.from_azure import AzureLive
@@ -59,11 +59,7 @@ class Proposer:
         whole = watch.coverage_of(Target(finding.root), ledger) or latest
         bearing = states_bearing_on(finding, self._states)
         gaps = [*(latest.gaps if latest else ()), *state_gaps(self._states, bearing)]
-        opt_in = opt_in_for(action, self._settings)
-        is_opted_in = bool(opt_in and finding.kind in opt_in.kinds and hierarchy.within(finding.scope, opt_in.scopes))
-        is_named = finding.root in (ids.root_of(ids.normalize(scope)) for scope in self._settings.scopes)
-        is_opted_in &= is_named or hierarchy.within(finding.scope, self._settings.exclude_scopes) is False
-        return Proposal(
+        proposal = Proposal(
             record=record,
             action=action,
             unattended=unattended,
@@ -77,8 +73,11 @@ class Proposer:
             harms=self._harms,
             scopes=tuple(scopes),
             is_in_scope=not scopes or bool(hierarchy.within(finding.scope, scopes)),
-            is_opted_in=is_opted_in,
             assignments_in_root=whole.assignments if whole else 0,
+        )
+        opt_in = opt_in_for(action, self._settings)
+        return replace(
+            proposal, is_opted_in=is_opted_in(proposal.opt_in_kind, finding, opt_in, self._settings, hierarchy)
         )
 
 

@@ -70,6 +70,7 @@ def _freshened(proposal: Proposal, examiner: Examiner, writer: Writer) -> Propos
     roots = roots_of(finding or recorded)
     view = gatherer.index.refresh(roots)
     acknowledged, kept = store.acknowledgements.read(), store.kept.read()
+    latest = store.ledger(recorded.root).read().records.get(recorded.id) if proposal.unattended else None
     proposal = _placed_afresh(proposal, azure)
     cover = _read_cover(azure, finding)
     assignment = azure.reader.assignment(assignment_id)
@@ -103,6 +104,7 @@ def _freshened(proposal: Proposal, examiner: Examiner, writer: Writer) -> Propos
             role_can_grant=can_grant,
             callers=callers,
             members=members,
+            scheduled=latest.scheduled if latest else None,
             doubt_of_deletion=doubt_of_deletion,
             doubt_of_creating=f"{live.read_only}, so a change could not be undone"
             if live.read_only

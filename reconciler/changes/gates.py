@@ -7,15 +7,17 @@ from collections.abc import Callable, Sequence
 from datetime import timedelta
 from typing import TypeVar
 
+from msgspec.structs import replace
+
 from reconciler.changes.proposal import ChangeRequest, Proposal
-from reconciler.evidence.claims.states import matches
 from reconciler.model import ids, tags
 from reconciler.model.changes import Action, Blocker, Stage
 from reconciler.model.claims import same_condition
 from reconciler.model.findings import Kind, substance
 from reconciler.model.ledger import Event, Status
+from reconciler.model.removals import SCHEDULABLE
 from reconciler.model.settings import CHANGEABLE
-from reconciler.model.states import StateStatus
+from reconciler.model.states import StateStatus, matches
 from reconciler.model.text import counted, minute, span
 from reconciler.rules.describe import placed
 
@@ -207,12 +209,13 @@ def room_for_tag(p: Proposal) -> Objection:
 
 def opted_in(p: Proposal) -> Objection:
     section = "changes.tag" if p.action is Action.TAG else "changes.remove"
-    way = f'list "{p.finding.kind}" in {section}.kinds, and its scope in {section}.scopes'
+    way = f'list "{p.opt_in_kind}" in {section}.kinds, and its scope in {section}.scopes'
     return None if p.is_opted_in else ("its kind and scope are not opted in", way)
 
 
 def not_kept(p: Proposal) -> Objection:
-    if p.kept is None:
+    # Of a person's two decisions, the later counts.
+    if p.kept is None or (p.scheduled and not p.scheduled.from_description and p.scheduled.at > p.kept.at):
         return None
     return f"{p.kept.by} {p.kept.reason} it at {minute(p.kept.at)}", f"apply or deploy that edit, or {_BY_HAND}"
 
@@ -220,12 +223,44 @@ def not_kept(p: Proposal) -> Objection:
 def not_tried_before(p: Proposal) -> Objection:
     name = ids.last_segment(p.finding.assignment_id or "")
     tries = [each for each in p.history if each.intent.former.name == name and each.intent.action is p.action]
+    tries = [each for each in tries if not p.scheduled or each.began >= p.scheduled.at]
     ended = [each for each in tries if each.stage is not Stage.ABANDONED]
     if not ended and len(tries) < MOST_ATTEMPTS:
         return None
     last = (ended or tries)[-1]
     outcome = f"{last.stage}: {last.detail}" if last.detail else last.stage
     return f"it was tried at {minute(last.began)} ({outcome})", "a person can try it again at the command line"
+
+
+def schedulable(p: Proposal) -> Objection:
+    if p.finding.kind in SCHEDULABLE or p.finding.kind not in CHANGEABLE:
+        return None
+    return f"Terraform wants the grant of a finding that is {p.finding.kind}", "follow its fix"
+
+
+def not_scheduled(p: Proposal) -> Objection:
+    removal = p.fresh.scheduled if p.fresh and p.unattended else p.record.scheduled
+    if removal is None or not p.action.removes or (not p.unattended and removal.due <= p.now):
+        return None
+    return f"it is to be removed {removal}", f"wait, or {_BY_HAND}"
+
+
+def as_scheduled(p: Proposal) -> Objection:
+    removal, fresh = p.scheduled, p.fresh
+    if removal is None or fresh is None or fresh.assignment is None:
+        return None
+    if fresh.scheduled != removal:
+        return "its removal has just been put off or cancelled", "nothing is left to do"
+    how = removal.how_changed(replace(p.finding, description=fresh.assignment.description))
+    return (f"its scheduled removal has lapsed: {how}", _SCAN_AGAIN) if how else None
+
+
+def reminded(p: Proposal) -> Objection:
+    if p.scheduled and p.now < p.scheduled.due:
+        return f"it is to be removed {p.scheduled}", f"wait, or {_BY_HAND}"
+    if p.due is None:
+        return "no reminder of its removal has gone out", "run `notify`, and see that a channel works"
+    return notice_and_grace(p)
 
 
 def made_by_a_person(p: Proposal) -> Objection:
@@ -363,7 +398,10 @@ UNATTENDED_REMOVAL: Sequence[Gate] = (
     notice_and_grace,
     no_surge,
     daily_limit,
+    not_scheduled,
 )
+# A person has decided on these, so most of the doubts above are settled.
+SCHEDULED_REMOVAL: Sequence[Gate] = (as_scheduled, reminded, no_surge, daily_limit)
 
 
 def name_of(gate: Callable[[R], Objection]) -> str:
@@ -373,10 +411,13 @@ def name_of(gate: Callable[[R], Objection]) -> str:
 def holds(proposal: Proposal, *, but: Sequence[Gate] = ()) -> tuple[Blocker, ...]:
     """Every gate that holds the change back, not only the first."""
     gates = list(EVERY_CHANGE)
-    if proposal.unattended:
+    if scheduled := proposal.scheduled:
+        # Nobody knows who typed a description, so it does not overrule the settings.
+        gates += [*UNATTENDED, *SCHEDULED_REMOVAL, *([ordinary_principal] if scheduled.from_description else [])]
+    elif proposal.unattended:
         gates += [*UNATTENDED, *(UNATTENDED_REMOVAL if proposal.action.removes else ())]
     elif proposal.by_filter:
-        gates.append(not_kept)
+        gates += [not_kept, not_scheduled]
     return holds_among([gate for gate in gates if gate not in but], proposal)
 
 

@@ -11,9 +11,11 @@ from reconciler.model.changes import Action, Change, Intent, PlannedRemoval, key
 from reconciler.model.claims import Claim
 from reconciler.model.coverage import Gap
 from reconciler.model.findings import Finding, Kind, substance
+from reconciler.model.hierarchy import Hierarchy
 from reconciler.model.ledger import Acknowledgement, Ending, Record
 from reconciler.model.live import Assignment
-from reconciler.model.settings import OptIn, Settings
+from reconciler.model.removals import ScheduledRemoval
+from reconciler.model.settings import SCHEDULED, OptIn, Settings
 from reconciler.model.states import StateRecord
 
 
@@ -37,6 +39,8 @@ class FreshEvidence(Struct, frozen=True, kw_only=True):
     callers: tuple[str, ...] = ()
     # Of those, and of the principals that the settings spare: the members of its group. None where that is not known.
     members: frozenset[str] | None = frozenset()
+    # The removal that the ledger has now.
+    scheduled: ScheduledRemoval | None = None
     doubt_of_deletion: str | None = None
     doubt_of_creating: str | None = None
 
@@ -101,6 +105,15 @@ class Proposal(ChangeRequest, frozen=True, kw_only=True):
     reason: str = ""
 
     @property
+    def scheduled(self) -> ScheduledRemoval | None:
+        """The scheduled removal that this carries out."""
+        return self.record.scheduled if self.unattended and self.action.removes else None
+
+    @property
+    def opt_in_kind(self) -> str:
+        return SCHEDULED if self.scheduled else self.finding.kind
+
+    @property
     def finding(self) -> Finding:
         latest = self.fresh.finding if self.fresh else None
         return latest if latest and latest.id == self.record.finding.id else self.record.finding
@@ -132,6 +145,13 @@ def removal_for(kind: Kind) -> Action:
 
 def opt_in_for(action: Action, settings: Settings) -> OptIn | None:
     return settings.changes.tag if action is Action.TAG else settings.changes.remove
+
+
+def is_opted_in(kind: str, finding: Finding, opt_in: OptIn | None, settings: Settings, hierarchy: Hierarchy) -> bool:
+    if not (opt_in and kind in opt_in.kinds and hierarchy.within(finding.scope, opt_in.scopes)):
+        return False
+    is_named = finding.root in (ids.root_of(ids.normalize(scope)) for scope in settings.scopes)
+    return is_named or hierarchy.within(finding.scope, settings.exclude_scopes) is False
 
 
 def successor_for(claim: Claim, duplicate: Assignment) -> Assignment | None:
@@ -167,7 +187,7 @@ def intent_for(proposal: Proposal, former: Assignment, successor: Assignment | N
         former=former,
         successor=successor,
         states=finding.states,
-        reason=proposal.reason,
+        reason=f"Scheduled for {proposal.scheduled}" if proposal.scheduled else proposal.reason,
     )
 
 

@@ -14,6 +14,7 @@ from reconciler.ledger.snapshot import StoreSnapshot
 from reconciler.model import tags
 from reconciler.model.changes import Action, ChangeReport, PlannedRemoval, Stage
 from reconciler.model.filters import Filters
+from reconciler.model.findings import Kind
 from reconciler.model.ledger import Record
 from reconciler.model.settings import UNATTENDED_REMOVAL
 from reconciler.model.text import span
@@ -58,6 +59,8 @@ class Remediation:
             removals, planned = self._removals(proposer, record_notices=True)
             self.changer.scanner.store.planned.update(lambda _: planned)
             self._carry_out(run, [*removals, *self._tags(proposer)], confirmed)
+            held = _held_on_their_day(removals, run.report)
+            self.changer.scanner.store.planned.update(lambda _: planned | held)
             run.report.problems.extend(str(gap) for gap in proposer.records.damaged)
         return run.report
 
@@ -89,10 +92,14 @@ class Remediation:
         records, grace = proposer.records, self.changer.scanner.settings.changes.grace
         noticed, has_channels = self._notices(records.now)
         proposals, planned = [], {}
-        for record in sorted(records.matching(Filters(kinds=UNATTENDED_REMOVAL)), key=_age):
+        candidates = {each.finding.id: each for each in records.matching(Filters(kinds=UNATTENDED_REMOVAL))}
+        candidates |= {key: records.recorded[key] for key in records.scheduled}
+        for record in sorted(candidates.values(), key=_age):
             finding = record.finding
             proposal = proposer.propose(record, removal_for(finding.kind), unattended=True)
-            if record.is_established and not gates.holds(proposal, but=gates.PASSING):
+            if removal := records.scheduled.get(finding.id):
+                proposal = replace(proposal, due=noticed.get(removal.key) if has_channels else removal.due)
+            elif record.is_established and not gates.holds(proposal, but=gates.PASSING):
                 plan = planned_for(record, records.planned.get(finding.id), records.now)
                 if record_notices and not has_channels and plan.recorded_due is None:
                     plan = replace(plan, recorded_due=records.now + grace)
@@ -104,7 +111,8 @@ class Remediation:
                 planned[finding.id] = before
             proposals.append(proposal)
 
-        due_by_root = Counter(each.finding.root for each in proposals if each.due and each.due <= records.now)
+        due = (each for each in proposals if each.is_opted_in and each.due and each.due <= records.now)
+        due_by_root = Counter(each.finding.root for each in due)
         proposals = [replace(each, due_in_root=due_by_root[each.finding.root]) for each in proposals]
         surges = {each.finding.id: objection[0] for each in proposals if (objection := gates.no_surge(each))}
         return proposals, {key: replace(plan, surge=surges.get(key, "")) for key, plan in planned.items()}
@@ -121,9 +129,23 @@ class Remediation:
 
     def _tags(self, proposer: Proposer) -> list[Proposal]:
         opt_in = self.changer.scanner.settings.changes.tag
-        found = proposer.records.matching(Filters(kinds=opt_in.kinds, scopes=opt_in.scopes)) if opt_in else []
+        if opt_in is None:
+            return []
+        found = proposer.records.matching(Filters(kinds=tuple(map(Kind, opt_in.kinds)), scopes=opt_in.scopes))
         untagged = (each for each in sorted(found, key=_age) if not tags.is_tagged(each.finding.description))
         return [proposer.propose(each, Action.TAG, unattended=True) for each in untagged]
+
+
+def _held_on_their_day(proposals: list[Proposal], report: ChangeReport) -> dict[str, PlannedRemoval]:
+    """Why scheduled removals that are due were not made, for the alert that gives the command."""
+    outcomes = {each.finding_id: each for each in report.outcomes if each.action.removes and each.is_refusal}
+    return {
+        each.finding.id: PlannedRemoval(removal.key, each.now, held=why)
+        for each in proposals
+        if (removal := each.scheduled) and each.is_opted_in and not gates.reminded(each)
+        if (outcome := outcomes.get(each.finding.id))
+        if (why := outcome.holds[0].why if outcome.holds else outcome.detail)
+    }
 
 
 def _age(record: Record) -> tuple[datetime, datetime, str]:

@@ -9,11 +9,19 @@ from msgspec.structs import replace
 from reconciler.changes.changer import Changer, Proposer, preview_of
 from reconciler.changes.operations import LONGEST_WAIT
 from reconciler.changes.proposal import Proposal, key_of, removal_for
+from reconciler.ledger.snapshot import StoreSnapshot
 from reconciler.model.changes import Action, ChangeReport
 from reconciler.model.filters import Filters, refuse_ambiguous_names
 from reconciler.model.findings import Finding
 from reconciler.model.ledger import Record
 from reconciler.model.settings import CHANGEABLE
+
+
+def select(records: StoreSnapshot, filters: Filters) -> list[str]:
+    """The ids of the findings that match. With no kind given, only kinds that can be changed do."""
+    chosen = [record.finding for record in records.matching(replace(filters, kinds=filters.kinds or CHANGEABLE))]
+    refuse_ambiguous_names(filters, chosen)
+    return [each.id for each in chosen]
 
 
 @dataclass(frozen=True)
@@ -25,13 +33,6 @@ class Remover:
     by_filter: bool = False
     # Gives a finding's id the reason that the journal keeps.
     reason_for: Callable[[str], str] = lambda _: ""
-
-    def select(self, filters: Filters) -> list[str]:
-        """The ids of the findings that match. With no kind given, only kinds that can be changed do."""
-        records = self.changer.proposer().records.matching(replace(filters, kinds=filters.kinds or CHANGEABLE))
-        chosen = [record.finding for record in records]
-        refuse_ambiguous_names(filters, chosen)
-        return [each.id for each in chosen]
 
     def keys_of(self, findings: Sequence[Finding]) -> frozenset[str]:
         """The keys that confirm these findings as they are, and not as a later scan may record them."""

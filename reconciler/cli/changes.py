@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 
 import click
 import msgspec
+from msgspec.structs import replace
 
 from reconciler.cli import options
 from reconciler.cli.output import CLEAN, finish_listing, show, show_text_or_json, warn
@@ -43,16 +44,22 @@ _undoing: Callable[[Any], Any] = options.together(
 @click.command()
 @_selection
 @click.option("--reason", default="", help="Why. The journal keeps it.")
+@click.option("--after", metavar="DATE|DURATION", help="Remove it after this day or time, such as 2027-01-08 or 8h.")
+@click.option("--cancel", is_flag=True, help="Cancel a removal that is scheduled.")
 @click.option(
     "--wait", default=f"{_LONGEST_WAIT_MINUTES}m", show_default=True, help="How long a hand-over waits for the apply."
 )
 @_common
 def remove(**arguments: Any) -> None:
-    """Remove findings by id, or a backlog by filters.
+    """Remove findings by id, or a backlog by filters, now or on a later day.
+
+    With --after, nothing is deleted yet. Give it again to put the removal off.
 
     A `replaced` one is swapped for the assignment in state, and a `blocks-create` one is handed over to your next
     apply. In both, access lapses briefly.
     """
+    if arguments["after"] is not None and (arguments["cancel"] or not arguments["reason"].strip()):
+        raise click.UsageError("give --after with a --reason, or --cancel")
     _remove_or_tag(tag=False, **arguments)
 
 
@@ -118,18 +125,23 @@ def _remove_or_tag(
     confirm: str | None,
     wait: str,
     reason: str = "",
+    after: str | None = None,
+    cancel: bool = False,
     yes: bool,
     output_format: str,
     **inputs: Any,
 ) -> NoReturn:
-    from reconciler.changes.remove import Remover
+    from reconciler.changes.remove import Remover, select
+    from reconciler.triage.accepting import removal_scheduler
 
     filters = options.take_filters(inputs)
     is_bounded = bool(filters.scopes or filters.principals or filters.creators)
+    # Like a scope, a team or a stack is too much by itself.
+    is_bounded |= bool(filters.teams or filters.stacks) and replace(filters, teams=(), stacks=()) != Filters()
     if bool(finding_ids) == filters.has_more_than_scopes or not (finding_ids or is_bounded):
         raise click.UsageError(
-            "give finding ids, or --principal or --created-by, or --scope and another filter such as --kind. "
-            "An empty selection never means all."
+            "give finding ids, or --principal or --created-by, or --scope, --team or --stack and another filter such "
+            "as --kind. An empty selection never means all."
         )
     if not finding_ids and yes and confirm is None:
         raise click.UsageError(
@@ -137,17 +149,29 @@ def _remove_or_tag(
         )
     duration, stop, wiring = _wait(wait), threading.Event(), options.wire(**inputs)
     filters = options.resolve_names(filters, wiring)
+    words, gaps = None, list[Gap]()
+    if by_filter := not finding_ids:
+        records = wiring.records()
+        finding_ids, words, gaps = select(records, filters), records.filter_in_words(filters), records.gaps_for(filters)
+    if cancel or after is not None:
+        due = None if after is None else options.end_of(after, wiring.clock(), "--after")
+        scheduler = removal_scheduler(wiring, lambda _: due, lambda _: reason.strip(), filters.scopes)
+        report = _preview_then_apply(
+            lambda: scheduler.preview(finding_ids),
+            lambda shown: scheduler.apply(finding_ids, _keys(shown)),
+            stop,
+            yes,
+            output_format,
+            confirm,
+        )
+        _finish(report, output_format, words=words, gaps=gaps)
     remover = Remover(
         wiring.changer(stop=stop),
         tag=tag,
         scopes=filters.scopes,
-        by_filter=not finding_ids,
+        by_filter=by_filter,
         reason_for=lambda _: reason.strip(),
     )
-    words, gaps = None, list[Gap]()
-    if not finding_ids:
-        records, finding_ids = wiring.records(), remover.select(filters)
-        words, gaps = records.filter_in_words(filters), records.gaps_for(filters)
 
     def apply(shown: ChangeReport | None) -> ChangeReport:
         if shown is None:

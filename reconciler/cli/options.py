@@ -116,11 +116,12 @@ def wire(
 
 
 def resolve_names(filters: Filters, wiring: Wiring) -> Filters:
-    """Looks the names of scopes up in the store. A role that does not exist is an error."""
-    if not (filters.roles and wiring.settings.store) and not any(map(is_scope_name, filters.scopes)):
+    """Looks the names of scopes up in the store. A role, team or stack that does not exist is an error."""
+    has_names = filters.roles or filters.teams or filters.stacks
+    if not (has_names and wiring.settings.store) and not any(map(is_scope_name, filters.scopes)):
         return filters
     records = wiring.records()
-    records.check_roles(filters)
+    records.check_names(filters)
     return replace(filters, scopes=tuple(scope_named(each, records.scope_names) for each in filters.scopes))
 
 
@@ -140,8 +141,8 @@ def as_bad_parameter(flag: str | None = None) -> Iterator[None]:
         raise click.BadParameter(str(error), param_hint=flag) from None
 
 
-def end_of(text: str, now: datetime) -> datetime:
-    with as_bad_parameter("--until"):
+def end_of(text: str, now: datetime, flag: str = "--until") -> datetime:
+    with as_bad_parameter(flag):
         return parse_end(text, now)
 
 

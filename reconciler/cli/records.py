@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -12,7 +11,7 @@ from reconciler.cli import options
 from reconciler.cli.output import finish, finish_listing, say, show, show_text_or_json, uses_powershell, write_report
 from reconciler.cli.scan import with_events_for
 from reconciler.model.filters import Filters
-from reconciler.model.ledger import Acknowledgement, Event, Record, Status
+from reconciler.model.ledger import Event, Record, Status
 from reconciler.model.states import StateRecord
 from reconciler.model.text import minute, one_line
 from reconciler.reports.formats import FORMATS, to_json
@@ -47,7 +46,7 @@ def findings(finding_id: str | None, status: str, inherited: bool, output_format
     if output_format == "json":
         show(to_json(records.listing_json(listing)), output_format)
     elif output_format == "text":
-        show(_finding_text(one, records) if one else _listing_text(listing, records.acknowledged))
+        show(_finding_text(one, records) if one else _listing_text(listing, records))
     else:
         shown = records.report(filters)
         if one:
@@ -161,17 +160,17 @@ def _finding_text(record: Record, records: StoreSnapshot) -> str:
     return "\n".join([*lines, f"  It is {record.status}; {seen}.{ending}", ""])
 
 
-def _listing_text(listing: Listing, acknowledged: Mapping[str, Acknowledgement]) -> str:
+def _listing_text(listing: Listing, records: StoreSnapshot) -> str:
     from reconciler.ledger.snapshot import inheritance_note
 
     rows = (
         (
             each.finding.id,
-            _status(each, each.finding.id in acknowledged),
+            _status(each, each.finding.id in records.acknowledged),
             each.finding.severity,
             each.finding.kind,
             f"{each.first_seen:%Y-%m-%d}",
-            each.finding.headline + _remark(each, acknowledged.get(each.finding.id)),
+            each.finding.headline + _remark(each, records),
         )
         for each in listing.records
     )
@@ -187,15 +186,19 @@ def _status(record: Record, is_acknowledged: bool) -> str:
         record.ending.event if record.ending and is_resolved else "",
         "" if record.finding.certain or is_resolved else "not certain",
         "acknowledged" if is_acknowledged else "",
+        "scheduled" if record.scheduled else "",
     ]
     return f"{record.status} ({', '.join(filter(None, remarks))})" if any(remarks) else record.status
 
 
-def _remark(record: Record, acknowledgement: Acknowledgement | None) -> str:
+def _remark(record: Record, records: StoreSnapshot) -> str:
+    acknowledgement, removal = records.acknowledged.get(record.finding.id), records.scheduled.get(record.finding.id)
     is_exempt = record.status is Status.RESOLVED and record.ending and record.ending.event is Event.EXEMPTED
     remarks = [
         record.finding.within and f"in {record.finding.within}",
         acknowledgement and f"acknowledged {acknowledgement}",
+        removal and f"to be removed {removal}",
+        record.finding.team and f"team {record.finding.team}",
     ]
     remarks.append(record.ending.detail if record.ending and is_exempt else None)
     return "".join(f"; {each}" for each in remarks if each)

@@ -51,6 +51,7 @@ def scan(
     wiring.share_restrictions()
     whole = _scanned(wiring, output_format)
     filters.check_roles(wiring.source.known_roles())
+    filters.check_owners(wiring.settings.team_names, whole.states)
     baselines.write(whole, warn)
     shown = baselines.compared(whole, filtered(whole, filters), wiring.store)
     finish(with_events_for(output_format, shown, wiring), output_format, output, fail_on, details)

@@ -54,5 +54,6 @@ def history(request: func.HttpRequest) -> func.HttpResponse:
         for bound in ("since", "until")
     )
     with as_bad_request():
-        report = history_of(store, records, filters_of(request, records.scope_names), since, until)
+        records.check_names(filters := filters_of(request, records.scope_names))
+        report = history_of(store, records, filters, since, until)
     return compressed_for(request, document(render_history(report, name), name, report))

@@ -150,8 +150,8 @@ def requested_record(request: func.HttpRequest, records: StoreSnapshot) -> Recor
 
 def _recorded_filters(request: func.HttpRequest, records: StoreSnapshot) -> Filters:
     filters = filters_of(request, records.scope_names)
-    with as_bad_request("role"):
-        records.check_roles(filters)
+    with as_bad_request():
+        records.check_names(filters)
     return replace(filters, states=listed(request, "state", str), inherited=switch(request, "inherited"))
 
 

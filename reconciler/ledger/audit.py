@@ -28,7 +28,8 @@ def history_of(
     every = (each for ledger in records.all_ledgers for each in ledger.records.values())
     known, damaged = _known_events(store, every, records.all_acknowledged)
     in_reach = [
-        each
+        # An event from before there were teams goes to the team that it would have today.
+        replace(each, team=records.teams.of(each.stacks, each.scope)) if each.scope and not each.team else each
         for each in known
         if (not since or each.at >= since) and (not until or each.at < until)
         if not filters.scopes or (each.scope and records.reaches(each.scope, filters.scopes))

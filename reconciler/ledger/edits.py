@@ -1,15 +1,18 @@
-"""A person's edits to the store: accepting a state, and forgetting a state, a source or a scope."""
+"""A person's edits to the store: scheduling a removal, accepting a state, forgetting a state, source or scope."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from datetime import timedelta
 
 from msgspec.structs import replace
 
 from reconciler.ledger import events
 from reconciler.ledger.archive import archive
+from reconciler.ledger.removals import assignment_of
 from reconciler.model import ids
 from reconciler.model.errors import InputError
-from reconciler.model.ledger import Ledger, Watched
+from reconciler.model.findings import Finding
+from reconciler.model.ledger import Ledger, Record, Status, Watched
+from reconciler.model.removals import RemovalEnd, ScheduledRemoval
 from reconciler.model.states import Catalog, StateRecord, StateStatus
 from reconciler.store.store import Store
 
@@ -60,6 +63,39 @@ def forget_scope(store: Store, scope: str, kept: timedelta) -> None:
     store.watch.update(without)
     for document in (ledger, store.claim_history(key), store.lookups(key), store.people(key), store.due(key)):
         document.delete()
+
+
+def set_removals(
+    store: Store,
+    findings: Iterable[Finding],
+    removal_for: Callable[[Record], ScheduledRemoval | None],
+    history_kept: timedelta,
+) -> set[str]:
+    """Gives the open records of the findings' assignments a new removal, and returns the ids of those that got one."""
+    by_root: dict[str, set[str]] = {}
+    for finding in findings:
+        by_root.setdefault(finding.root, set()).add(assignment_of(finding))
+    done: dict[str, set[str]] = {}
+
+    def edited(before: Ledger) -> Ledger:
+        chosen = (each for each in before.records.values() if assignment_of(each.finding) in by_root[before.root])
+        changed = {
+            each.finding.id: replace(each, removal=removal)
+            for each in chosen
+            if each.status is Status.OPEN and (removal := removal_for(each))
+        }
+        after, done[before.root] = replace(before, records=before.records | changed), set(changed)
+        archive(store, before.root, list(events.lost_between(before, after)), history_kept)
+        return after
+
+    for root in by_root:
+        store.ledger(root).update(edited)
+    return set().union(*done.values())
+
+
+def ending(end: RemovalEnd) -> Callable[[Record], ScheduledRemoval | None]:
+    """For `set_removals`: ends whatever is scheduled."""
+    return lambda record: record.scheduled and replace(record.scheduled, ended=end)
 
 
 def _edit_states(

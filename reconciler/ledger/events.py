@@ -8,7 +8,8 @@ from reconciler.model.audit import AuditEvent
 from reconciler.model.changes import Action, Change, Stage
 from reconciler.model.findings import Finding
 from reconciler.model.ledger import Acknowledgement, Ending, Event, Ledger, Record, Status
-from reconciler.model.text import minute
+from reconciler.model.settings import SCHEDULED
+from reconciler.model.text import last_moment, minute
 
 APPEARED, REMOVED, ACKNOWLEDGED, WITHDRAWN = "appeared", "removed", "acknowledged", "withdrawn"
 _DONE = {Action.TAG: "tagged", Action.UNTAG: "untagged", Action.RESTORE: "restored"}
@@ -30,12 +31,26 @@ def of_record(record: Record) -> Iterator[AuditEvent]:
         yield _with_facts_of(
             finding, AuditEvent(at=record.opened_at, finding=finding.id, event=APPEARED, by=by, detail=detail)
         )
+    yield from _of_removal(record)
     if record.resolved_at:
         # An early release did not record how a finding ended.
         event, by, detail = (ending.event.value, ending.by, ending.detail) if ending else ("resolved", None, "")
         yield _with_facts_of(
             finding, AuditEvent(at=record.resolved_at, finding=finding.id, event=event, by=by, detail=detail)
         )
+
+
+def _of_removal(record: Record) -> Iterator[AuditEvent]:
+    finding, removal = record.finding, record.removal
+    if removal is None:
+        return
+    source = "Its description asks for that: " if removal.from_description else ""
+    detail = f"To be removed after {last_moment(removal.due)}. {source}{removal.reason}"
+    events = [AuditEvent(at=removal.at, finding=finding.id, event=SCHEDULED, by=removal.by, detail=detail)]
+    if (end := removal.ended) and end.how != "over":
+        detail = f"Its scheduled removal has lapsed: {end.detail}." if end.how == "lapsed" else end.detail
+        events.append(AuditEvent(at=end.at, finding=finding.id, event=end.how, by=end.by, detail=detail))
+    yield from (_with_facts_of(finding, each) for each in events)
 
 
 def lost_between(before: Ledger, after: Ledger) -> Iterator[AuditEvent]:
@@ -53,6 +68,8 @@ def lost_between(before: Ledger, after: Ledger) -> Iterator[AuditEvent]:
             yield from of_record(replace(record, resolved_at=later.last_seen, ending=gone))
         elif later is None or _as_history(later) != _as_history(record, later):
             yield from of_record(record)
+        elif record.removal and not (later.removal and later.removal.at == record.removal.at):
+            yield from _of_removal(record)
 
 
 def _as_history(record: Record, later: Record | None = None) -> tuple[object, ...]:

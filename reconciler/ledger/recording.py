@@ -5,6 +5,7 @@ from datetime import date, datetime, timedelta
 
 from msgspec.structs import replace
 
+from reconciler.ledger.removals import carried_over
 from reconciler.model import ids
 from reconciler.model.coverage import Coverage
 from reconciler.model.findings import Finding, substance
@@ -54,6 +55,7 @@ def record(
                 del records[key]
                 if after := _not_seen(each, successors.get(each.finding.grant), verdict.endings.get(key), now):
                     records[key] = after
+    records = carried_over(ledger.records, records, now)
     coverage = _with_coverage(ledger.coverage, target, verdict.coverage, newer)
     was_read = verdict.coverage.complete or verdict.coverage.assignments
     history = _with_day(ledger.history, records.values(), coverage, now) if was_read else ledger.history

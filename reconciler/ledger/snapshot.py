@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import asdict, replace
 
-from reconciler.evidence.claims.states import matches
 from reconciler.fixes.steps import with_fix
 from reconciler.ledger import summary
 from reconciler.ledger.acknowledgements import covering, in_force, outgrown
 from reconciler.ledger.recording import widest
+from reconciler.ledger.removals import scheduled_among
 from reconciler.ledger.watch import LedgerHealth, coverage_of, hierarchy_of, left_out_of, status_of
 from reconciler.model import ids
 from reconciler.model.coverage import DIRECTORY, Gap
@@ -22,9 +22,12 @@ from reconciler.model.jobs import ScanStatus
 from reconciler.model.ledger import EVERYTHING_VISIBLE, Record, Status, targets_of
 from reconciler.model.live import Target
 from reconciler.model.report import Report
-from reconciler.model.settings import Settings
+from reconciler.model.settings import NO_TEAM, Settings
+from reconciler.model.states import matches
+from reconciler.model.teams import TeamFinder
 from reconciler.model.text import counted
 from reconciler.model.times import ID
+from reconciler.rules.missing_states import missing_states, with_missing_state
 from reconciler.store.store import Store
 
 
@@ -54,16 +57,28 @@ class StoreSnapshot:
         self.ledgers = [ledger for ledger in self.all_ledgers if ledger.root not in self.left_out]
         self.all_acknowledged = store.acknowledgements.read_or_empty(self.damaged)
         self.by_root = {ledger.root: ledger for ledger in self.ledgers}
+        self.hierarchy = hierarchy_of(self.watch, (each for one in self.all_ledgers for each in one.coverage.values()))
+        self.teams = TeamFinder(settings.teams, self.hierarchy)
         # Without their fixes.
-        self.recorded = {key: each for ledger in self.ledgers for key, each in ledger.records.items()}
+        self.recorded = self._up_to_date({key: each for ledger in self.ledgers for key, each in ledger.records.items()})
         unexpired = in_force(self.all_acknowledged, now)
         self.outgrown = outgrown(unexpired, self.recorded)
         self.acknowledged = covering(unexpired, self.recorded)
-        self.hierarchy = hierarchy_of(self.watch, (each for one in self.all_ledgers for each in one.coverage.values()))
+        self.scheduled = scheduled_among(self.recorded.values(), self.all_acknowledged)
         self._roles = store.roles
         self.kept = store.kept.read_or_empty(self.damaged)
         self.planned = store.planned.read_or_empty(self.damaged)
         self.health = LedgerHealth(self.watch, self.ledgers, settings, now)
+
+    def _up_to_date(self, records: dict[str, Record]) -> dict[str, Record]:
+        """With today's teams, which the last scan may not have known, and with what only all ledgers together show."""
+        still_open = (each.finding for each in records.values() if each.status is Status.OPEN)
+        missing = missing_states(still_open, (each for one in self.all_ledgers for each in widest(one.coverage)))
+        for key, record in records.items() if self.teams or missing else ():
+            finding = self.teams.with_team(record.finding) if self.teams else record.finding
+            if (finding := with_missing_state(finding, missing)) is not record.finding:
+                records[key] = replace(record, finding=finding)
+        return records
 
     @cached_property
     def scope_names(self) -> dict[str, str]:
@@ -107,7 +122,9 @@ class StoreSnapshot:
         not_read = (gap for ledger in self.ledgers for each in ledger.coverage.values() for gap in each.not_read)
         return [*self.gaps, *scopes, *states, *replace(filters, scopes=()).gaps_among(chosen, not_read)]
 
-    def check_roles(self, filters: Filters) -> None:
+    def check_names(self, filters: Filters) -> None:
+        scanned = {team for ledger in self.ledgers for each in ledger.coverage.values() for team in each.teams}
+        filters.check_owners(self._settings.team_names or scanned - {NO_TEAM}, self.states)
         if filters.roles:
             filters.check_roles(self._roles.read().roles, (each.finding.role_name for each in self.recorded.values()))
 
@@ -141,7 +158,9 @@ class StoreSnapshot:
         history = asdict(self._with_fix(record))
         finding = asdict(history.pop("finding"))
         del finding["basis"]
-        return finding | history | {"acknowledged": self.acknowledged.get(record.finding.id)}
+        del history["removal"]
+        key = record.finding.id
+        return finding | history | {"acknowledged": self.acknowledged.get(key), "scheduled": self.scheduled.get(key)}
 
     def listing_json(self, listing: Listing) -> dict[str, Any]:
         return {
@@ -175,7 +194,7 @@ class StoreSnapshot:
         words = [self.filter_in_words(filters), None if is_usual else f"status {' or '.join(filters.statuses)}"]
         report = replace(report, notes=notes, filter="; ".join(filter(None, words)) or None)
         first_seen = {record.finding.id: record.first_seen for record in shown}
-        return summary.with_history(report, self.ledgers, first_seen, self.acknowledged)
+        return summary.with_history(report, self.ledgers, first_seen, self.acknowledged, self.scheduled)
 
     def _with_fix(self, record: Record) -> Record:
         return replace(record, finding=with_fix(record.finding, self._location))

@@ -11,8 +11,9 @@ from reconciler.model.completeness import sorted_out
 from reconciler.model.coverage import INHERITED, Coverage, Gap
 from reconciler.model.findings import Finding, worst_first
 from reconciler.model.ledger import Acknowledgement, Day, Ledger
-from reconciler.model.report import Counts, Quota, Report
-from reconciler.model.settings import LOWEST_LIMIT, USUAL_LIMIT, Exemption, Settings, StateSettings
+from reconciler.model.removals import ScheduledRemoval
+from reconciler.model.report import Counts, Quota, Report, TeamShare
+from reconciler.model.settings import LOWEST_LIMIT, NO_TEAM, USUAL_LIMIT, Exemption, Settings, StateSettings
 from reconciler.model.states import StateRecord, StateStatus
 from reconciler.model.text import listed
 from reconciler.rules.exemptions import is_expired
@@ -63,6 +64,7 @@ def summarise(
         narrowed_to=_narrowing(asked, scopes, mentioned, patterns or settings.states),
         notes=[
             *dict.fromkeys(note for scope in scopes for note in scope.notes),
+            *dict.fromkeys(each.missing_state for each in ordered if each.missing_state),
             *_state_notes(states),
             *_exemption_notes(settings, scopes, now, complete=not all_gaps),
         ],
@@ -70,17 +72,28 @@ def summarise(
         states=[each for each in states if each.status is not StateStatus.SKIPPED or not each.name.endswith(_CODE)],
         quotas=quotas(scopes, settings),
         portal=settings.links.portal,
+        teams=_team_shares(scopes, settings),
     )
 
 
 def with_history(
-    report: Report, ledgers: Sequence[Ledger], first_seen: dict[str, datetime], noted: dict[str, Acknowledgement]
+    report: Report,
+    ledgers: Sequence[Ledger],
+    first_seen: dict[str, datetime],
+    noted: dict[str, Acknowledgement],
+    scheduled: dict[str, ScheduledRemoval],
 ) -> Report:
     until = {key: each.until for key, each in noted.items()}
     days = _trend(ledgers)
     partial = sorted({day for ledger in ledgers for day in _partial_days(ledger, [each.day for each in days])})
     return replace(
-        report, trend=days, partial_days=partial, first_seen=first_seen, acknowledged_until=until, acknowledged=noted
+        report,
+        trend=days,
+        partial_days=partial,
+        first_seen=first_seen,
+        acknowledged_until=until,
+        acknowledged=noted,
+        scheduled=scheduled,
     )
 
 
@@ -98,6 +111,16 @@ def quotas(scopes: Iterable[Coverage], settings: Settings) -> list[Quota]:
                 )
             )
     return sorted(found, key=lambda quota: (not quota.is_filling_up, -quota.share, quota.scope))
+
+
+def _team_shares(scopes: Sequence[Coverage], settings: Settings) -> list[TeamShare]:
+    assignments, owned = Counter[str](), Counter[str]()
+    for team, share in (each for scope in scopes for each in scope.teams.items()):
+        assignments[team] += share.assignments
+        owned[team] += share.owned
+    teams = sorted({*assignments, *settings.team_names}, key=lambda each: (each == NO_TEAM, each))
+    # Until a scan has run with the teams, nothing is known of their shares.
+    return [TeamShare(team, assignments[team], owned[team]) for team in teams] if assignments else []
 
 
 def _trend(ledgers: Sequence[Ledger]) -> list[Day]:

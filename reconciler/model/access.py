@@ -1,5 +1,6 @@
 """Who has access, and who owns each grant."""
 
+from collections.abc import Sequence
 from datetime import date, datetime
 from enum import StrEnum
 
@@ -74,6 +75,12 @@ class Access(Struct, NamedGrant, frozen=True, kw_only=True, gc=False):
     exemption: Exempted | None = None
     finding: str | None = None
     kind: Kind | None = None
+    team: str | None = None
+    likely_stack: str | None = None
+
+    @property
+    def stacks(self) -> Sequence[str]:
+        return self.states or list(filter(None, [self.likely_stack]))
 
     @property
     def owner_in_words(self) -> str:

@@ -30,6 +30,12 @@ class AuditEvent(Struct, frozen=True, kw_only=True):
     sign_in_name: str | None = None
     created_by: str | None = None
     created_by_name: str | None = None
+    team: str | None = None
+    likely_stack: str | None = None
+
+    @property
+    def stacks(self) -> list[str]:
+        return list(filter(None, [self.likely_stack]))
 
     @property
     def key(self) -> tuple[datetime, str, str]:

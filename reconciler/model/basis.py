@@ -25,6 +25,8 @@ class FixFacts(Struct, frozen=True, kw_only=True):
     has_twin: bool = False
     # And that other one is Terraform's, or the one to import.
     is_spare_twin: bool = False
+    # Where the likely stack has grants, if it was chosen only because no other has any nearer.
+    stack_near: str = ""
 
     @property
     def holder(self) -> LiveGrant | None:

@@ -17,6 +17,9 @@ class Action(StrEnum):
     TAG = "tag"
     UNTAG = "untag"
     RESTORE = "restore"
+    # These two change only the ledger, and are in no journal.
+    SCHEDULE = "schedule"
+    CANCEL = "cancel"
 
     @property
     def removes(self) -> bool:
@@ -132,6 +135,8 @@ class PlannedRemoval(Struct, frozen=True):
     recorded_due: datetime | None = None
     # Why its whole subscription is held back, for the alert.
     surge: str = ""
+    # For a scheduled removal that is due: why it was not made.
+    held: str = ""
 
 
 class Outcome(Struct, frozen=True, kw_only=True):
@@ -163,7 +168,7 @@ class Outcome(Struct, frozen=True, kw_only=True):
 
 class ChangeReport(Struct, frozen=True, kw_only=True):
     format_version: int = 1
-    # None for a dry run.
+    # None for a dry run, and empty where only the ledger was changed.
     run: str | None = None
     # Changes that an earlier run left unfinished.
     recovered: list[Outcome] = []

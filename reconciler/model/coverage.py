@@ -64,6 +64,13 @@ class Saving(Struct, frozen=True, kw_only=True):
         return f"{self.role} for {who} on {where} takes {self.assignments:,}.{group}{above if self.scopes > 1 else ''}"
 
 
+class Share(Struct, frozen=True):
+    """A number of assignments, and how many of them have an owner."""
+
+    assignments: int
+    owned: int
+
+
 class Coverage(Struct, frozen=True, kw_only=True):
     """What one scan of one target read and counted."""
 
@@ -93,6 +100,11 @@ class Coverage(Struct, frozen=True, kw_only=True):
     from_files: bool = False
     newest_row: datetime | None = None
     notes: tuple[str, ...] = ()
+    # Those of `groups` that it lies below, the nearest first.
+    groups_upward: tuple[str, ...] = ()
+    teams: dict[str, Share] = {}
+    # The service principals that made assignments which a state holds. None where an earlier release did not say.
+    creators_in_state: tuple[str, ...] | None = None
 
     @property
     def complete(self) -> bool:

@@ -18,7 +18,9 @@ _SERIAL, _DAY_ZERO = re.compile(r"[4-7]\d{4}(?:\.\d+)?"), datetime(1899, 12, 30,
 _HOW = "give a date such as 2027-03-31, or a duration such as 30d"
 
 
-def parse_end(text: str, now: datetime, day_first: bool | None = None) -> datetime:
+def parse_end(
+    text: str, now: datetime, day_first: bool | None = None, too_early: str = "that is not in the future"
+) -> datetime:
     """A bare date includes that day. Raises ValueError."""
     text = text.strip()
     try:
@@ -33,7 +35,7 @@ def parse_end(text: str, now: datetime, day_first: bool | None = None) -> dateti
     except (ValueError, OverflowError):
         raise ValueError(_HOW) from None
     if end <= now:
-        raise ValueError("that is not in the future")
+        raise ValueError(too_early)
     return end
 
 

@@ -23,7 +23,9 @@ from reconciler.model.live import Role
 from reconciler.model.principal_types import USER, base_type
 from reconciler.model.report import Report
 from reconciler.model.roles import OWNER, WELL_KNOWN
-from reconciler.model.text import counted
+from reconciler.model.settings import NO_TEAM
+from reconciler.model.states import StateRecord, matches
+from reconciler.model.text import counted, listed
 
 Filterable = Finding | Access | AuditEvent
 _BY_PATH = Hierarchy()
@@ -41,6 +43,8 @@ NAME_FILTERS = (
     NameFilter("roles", "role", "Only this role."),
     NameFilter("principals", "principal", "Only grants to this principal."),
     NameFilter("creators", "created_by", "Only what this principal made."),
+    NameFilter("stacks", "stack", "Only what this state owns, or likely should. It may be a pattern."),
+    NameFilter("teams", "team", f"Only what belongs to this team; `{NO_TEAM}` for what has no team."),
 )
 
 
@@ -53,6 +57,8 @@ class Filters(Struct, frozen=True, kw_only=True):
     roles: tuple[str, ...] = ()
     principals: tuple[str, ...] = ()
     creators: tuple[str, ...] = ()
+    stacks: tuple[str, ...] = ()
+    teams: tuple[str, ...] = ()
     scopes: tuple[str, ...] = ()
     # The rest choose among recorded findings, so `StoreSnapshot` applies them and `matches` does not.
     statuses: tuple[Status, ...] = (Status.OPEN,)
@@ -101,6 +107,15 @@ class Filters(Struct, frozen=True, kw_only=True):
                 hint = f" Did you mean {candidates[near[0]]!r}?" if near else ""
                 raise InputError(f"No known role has the name {name!r}.{hint}")
 
+    def check_owners(self, teams: Collection[str], states: Iterable[StateRecord]) -> None:
+        """Refuses a team or a stack that does not exist, for the same reason."""
+        for name in (each for each in self.teams if each.strip().lower() not in (*teams, NO_TEAM)):
+            known = f"The teams are {listed(sorted(teams), 20)}" if teams else "Give the settings file with [[teams]]"
+            raise InputError(f"No team has the name {name!r}. {known}.")
+        names = [each.name for each in states] if self.stacks else []
+        for given in (each for each in self.stacks if not any(_is_stack(name, [each]) for name in names)):
+            raise InputError(f"No known state has the name {given!r}. `rbac-reconciler states` lists them.")
+
     def may_match(self, finding: Filterable) -> bool:
         """Whether it fails to match only for lack of a name or of its role's definition."""
         return self._verdicts(finding) == {True, None}
@@ -129,6 +144,8 @@ class Filters(Struct, frozen=True, kw_only=True):
             not self.kinds or finding.kind in self.kinds,
             (finding.severity or Severity.LOW).reaches(self.severity, can_grant),
             has_creator and (bool(principals) or not self.principals),
+            not self.stacks or any(_is_stack(each, self.stacks) for each in finding.stacks),
+            not self.teams or (finding.team or NO_TEAM) in (each.strip().lower() for each in self.teams),
             _names(self.roles, finding.role_id, finding.role_name),
             _names(principals, finding.principal_id, finding.principal_name, finding.sign_in_name),
             None
@@ -186,6 +203,12 @@ def scope_named(text: str, names: Mapping[str, str]) -> str:
     if not found:
         raise InputError(f"{text!r} is not a scope, and no known subscription or management group has that name.")
     return next(iter(found.values()))
+
+
+def _is_stack(state: str, given: Iterable[str]) -> bool:
+    """People name a stack without the ending of its state file."""
+    endings = ("", ".tfstate", ".terraform.tfstate", "/terraform.tfstate")
+    return matches(state.lower(), [each.strip().lower() + ending for each in given for ending in endings])
 
 
 def _names(given: tuple[str, ...], identifier: str | None, name: str | None, alias: str | None = None) -> bool | None:

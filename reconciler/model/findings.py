@@ -142,6 +142,9 @@ class Finding(Struct, NamedGrant, frozen=True, kw_only=True):
     is_guest: bool | None = None
     # What gives the same access already, short of making it redundant.
     advice: str | None = None
+    team: str | None = None
+    # Why a state that was not given probably holds it.
+    missing_state: str | None = None
     # A finding from the rules or the ledger has a basis. Before it is shown, its fix takes the basis's place.
     fix: Fix = Fix("")
     basis: FixFacts | UnsetType = UNSET
@@ -176,6 +179,16 @@ class Finding(Struct, NamedGrant, frozen=True, kw_only=True):
     @property
     def stack_in_words(self) -> str | None:
         return self.likely_stack_reason and f"{self.likely_stack or 'not known'} ({self.likely_stack_reason})"
+
+    @property
+    def own_states(self) -> list[str]:
+        """Those that hold or held it. The addresses of these two kinds are those of another assignment."""
+        return [] if self.kind in (Kind.REDUNDANT, Kind.BYPASSES_PIM) else list(filter(None, self.states))
+
+    @property
+    def stacks(self) -> list[str]:
+        """The states that own it or should, the likeliest first."""
+        return list(dict.fromkeys(filter(None, (self.likely_stack, *self.own_states))))
 
     @property
     def claims(self) -> list[tuple[str, str]]:

@@ -30,6 +30,20 @@ class Hierarchy:
         answers = {self._contains(ids.normalize(outer), normalized) for outer in outer_scopes}
         return True if True in answers else None if None in answers else False
 
+    def nearest(self, scope: str, outer_scopes: Iterable[str]) -> str | None:
+        """Of those normalized scopes that it is known to lie at or below, the narrowest."""
+        normalized = ids.normalize(scope)
+        around = [outer for outer in outer_scopes if self._contains(outer, normalized)]
+        if by_path := [outer for outer in around if outer != ids.TENANT and ids.contains(outer, normalized)]:
+            return max(by_path, key=len)
+        reading = self._readings.get(ids.root_of(normalized))
+        as_read = [group for group in (reading.groups_upward if reading else ()) if group in around]
+        return next(iter((*as_read, *self.upward(around))), None)
+
+    def upward(self, groups: Collection[str]) -> tuple[str, ...]:
+        """Groups that lie one within the other, from the narrowest to the widest."""
+        return tuple(sorted(groups, key=lambda each: (each == ids.TENANT, -len(self.groups_above(each)))))
+
     def placing(self, root: str, groups: Iterable[str]) -> Mapping[str, bool]:
         """For each group of which it is known, whether the root lies below it."""
         answers = ((group, self._contains(group, root)) for group in groups)

@@ -11,6 +11,7 @@ from reconciler.model.claims import Claim, Wanted
 from reconciler.model.coverage import Coverage, Gap
 from reconciler.model.findings import Finding
 from reconciler.model.live import Target
+from reconciler.model.removals import ScheduledRemoval
 from reconciler.model.terms import Terms
 from reconciler.model.text import minute
 
@@ -29,6 +30,7 @@ class PrivilegedGrant(Struct, frozen=True, kw_only=True, omit_defaults=True):
     began: datetime | None = None
     # From when it counts as news. None for one that was there before.
     news_at: datetime | None = None
+    team: str | None = None
 
 
 class PrivilegedGrants(Struct, frozen=True, omit_defaults=True):
@@ -86,6 +88,12 @@ class Record(Struct, frozen=True, kw_only=True):
     # It was certain, and only the latest scan could not confirm it.
     in_doubt: bool = False
     ending: Ending | None = None
+    # The latest that was scheduled, also once it has ended.
+    removal: ScheduledRemoval | None = None
+
+    @property
+    def scheduled(self) -> ScheduledRemoval | None:
+        return self.removal if self.removal and not self.removal.ended and self.status is Status.OPEN else None
 
     @property
     def is_established(self) -> bool:

@@ -12,7 +12,8 @@ from reconciler.model.coverage import Coverage, Gap, Saving
 from reconciler.model.findings import Finding
 from reconciler.model.ledger import Acknowledgement, Day
 from reconciler.model.named_grant import NamedGrant
-from reconciler.model.settings import LOWEST_LIMIT, USUAL_LIMIT
+from reconciler.model.removals import ScheduledRemoval
+from reconciler.model.settings import LOWEST_LIMIT, NO_TEAM, USUAL_LIMIT
 from reconciler.model.states import StateRecord
 from reconciler.model.text import minute
 from reconciler.model.urls import PORTAL
@@ -62,6 +63,27 @@ class Quota(Struct, frozen=True):
     def causes(self) -> list[str]:
         guess = f"The limit is {LOWEST_LIMIT:,} in some tenants and {USUAL_LIMIT:,} in most: set assignment_limit."
         return [*map(str, self.savings), *([guess] if self.is_assumed else [])]
+
+
+class TeamShare(Struct, frozen=True):
+    """A team's assignments, and how many of them have an owner."""
+
+    team: str
+    assignments: int
+    owned: int
+
+    @property
+    def percent(self) -> int:
+        """Rounded down, so that 100 means all."""
+        return 100 * self.owned // self.assignments if self.assignments else 100
+
+    @property
+    def label(self) -> str:
+        return "no team" if self.team == NO_TEAM else self.team
+
+    def __str__(self) -> str:
+        share = f"{self.percent}% ({self.owned:,} of {self.assignments:,})" if self.assignments else "no assignments"
+        return f"{self.label}: {share}"
 
 
 class Revocation(Struct, NamedGrant, frozen=True, kw_only=True):
@@ -130,6 +152,9 @@ class Report(Struct, frozen=True, kw_only=True):
     # The days of the trend on which not everything was read.
     partial_days: list[date] = []
     portal: str = PORTAL
+    teams: list[TeamShare] = []
+    # By finding id.
+    scheduled: dict[str, ScheduledRemoval] = {}
     # These are gathered only for a page. The history is by finding id, oldest first.
     history: dict[str, list[AuditEvent]] | UnsetType = UNSET
     access: AccessReport | UnsetType = UNSET

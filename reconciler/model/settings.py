@@ -1,6 +1,7 @@
 """Every setting, with its default. docs/settings.md describes them."""
 
 import re
+from collections import Counter
 from datetime import date, datetime, timedelta
 from typing import Annotated, Literal, NewType
 
@@ -27,6 +28,9 @@ VAULT_KEY = re.compile(r"(?P<vault>https?://[^/@?#]+)/keys/(?P<name>[A-Za-z0-9-]
 _ORIGIN = re.compile(r"https?://[^/@?#\s]+", re.IGNORECASE)
 UNATTENDED_REMOVAL = (Kind.REDUNDANT, Kind.ORPHANED, Kind.REPLACED)
 CHANGEABLE = (*UNATTENDED_REMOVAL, Kind.BLOCKS_CREATE, Kind.UNMANAGED, Kind.BYPASSES_PIM)
+NO_TEAM = "none"
+# Stands among the kinds of `changes.remove` for the removals that people have scheduled.
+SCHEDULED = "scheduled"
 ADOPTABLE = (Kind.UNMANAGED, Kind.REDUNDANT, Kind.REPLACED, Kind.BLOCKS_CREATE)
 
 
@@ -116,6 +120,19 @@ class Route(SettingsTable, frozen=True, kw_only=True):
         return [] if self.webhook_env or self.to else [("to", "a route needs `webhook_env`, `to` or both")]
 
 
+class Team(Route, frozen=True, kw_only=True):
+    """A route that gets what belongs to its team. It may have no channel, and then only names an owner."""
+
+    repository: Text | None = None
+
+    def problems(self) -> list[tuple[str, str]]:
+        checks = [
+            (not self.states and not self.scopes, "states", "a team needs `states`, `scopes` or both"),
+            (self.name == NO_TEAM, "name", f"`{NO_TEAM}` stands for what has no team"),
+        ]
+        return [(key, cause) for wrong, key, cause in checks if wrong]
+
+
 class AlertSettings(SettingsTable, frozen=True, kw_only=True):
     kinds: tuple[Kind, ...] = ()
     min_severity: Severity = Severity.LOW
@@ -155,7 +172,7 @@ class EmailSettings(SettingsTable, frozen=True, kw_only=True):
 
 
 class OptIn(SettingsTable, frozen=True, kw_only=True):
-    kinds: tuple[Kind, ...]
+    kinds: tuple[Text, ...]
     scopes: tuple[Scope, ...]
 
     def problems(self) -> list[tuple[str, str]]:
@@ -175,9 +192,10 @@ class ChangeSettings(SettingsTable, frozen=True, kw_only=True):
     accept_unseen_locks: tuple[Text, ...] = ()
 
     def problems(self) -> list[tuple[str, str]]:
+        opt_ins = (("remove", self.remove, (*UNATTENDED_REMOVAL, SCHEDULED)), ("tag", self.tag, CHANGEABLE))
         return [
             (f"{key}.kinds", f"{kind} is never done unattended; choose from {', '.join(allowed)}")
-            for key, chosen, allowed in (("remove", self.remove, UNATTENDED_REMOVAL), ("tag", self.tag, CHANGEABLE))
+            for key, chosen, allowed in opt_ins
             for kind in (chosen.kinds if chosen else ())
             if kind not in allowed
         ]
@@ -220,11 +238,20 @@ class Settings(SettingsTable, frozen=True, kw_only=True):
     history_kept: timedelta = HISTORY_KEPT
     portal_endpoint: Endpoint | None = None
     sign_in: SignIn | None = None
+    teams: tuple[Team, ...] = ()
+
+    @property
+    def routes(self) -> tuple[Route, ...]:
+        return (*self.alerts.routes, *self.teams)
+
+    @property
+    def team_names(self) -> list[str]:
+        return [team.name for team in self.teams]
 
     @property
     def named_groups(self) -> list[str]:
         """The management groups that choose among findings, normalized."""
-        scopes = [scope for route in self.alerts.routes for scope in route.scopes]
+        scopes = [scope for route in self.routes for scope in route.scopes]
         scopes += (scope for each in (self.changes.remove, self.changes.tag) if each for scope in each.scopes)
         return groups_among((*scopes, *self.exclude_scopes, *(each.scope for each in self.exemptions)))
 
@@ -237,7 +264,13 @@ class Settings(SettingsTable, frozen=True, kw_only=True):
         for normalized in map(ids.normalize, self.exclude_scopes):
             if not (ids.is_subscription(normalized) or ids.is_management_group(normalized)):
                 return [("exclude_scopes", f"{normalized} is no subscription or management group; exempt it instead")]
-        mailed = any(route.to for route in self.alerts.routes)
-        if mailed and not self.email.can_send:
-            return [("email.smtp_host", "a route sends email, so `smtp_host` or `acs_endpoint` is needed")]
+        if any(route.to for route in self.routes) and not self.email.can_send:
+            return [("email.smtp_host", "a route or a team gets email, so `smtp_host` or `acs_endpoint` is needed")]
+        names = [route.name for route in self.routes]
+        if twice := next((team.name for team in self.teams if names.count(team.name) > 1), None):
+            return [("teams", f"another team or a route is also named {twice}")]
+        scopes = [scope for team in self.teams for scope in set(map(ids.normalize, team.scopes))]
+        states = [pattern for team in self.teams for pattern in set(team.states)]
+        if shared := [each for each, number in Counter((*scopes, *states)).items() if number > 1]:
+            return [("teams", f"two teams have {shared[0]}. Give it to one, and the other an [[alerts.routes]] entry")]
         return []

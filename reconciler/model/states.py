@@ -1,7 +1,9 @@
 """What is known of each Terraform state, short of its secrets."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from enum import StrEnum
+from fnmatch import fnmatchcase
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -11,6 +13,12 @@ from reconciler.model.settings import StateSettings
 
 # Stands for the size of a state whose listing gives none.
 UNKNOWN_SIZE = 4 << 20
+
+
+def matches(name: str, patterns: Iterable[str]) -> bool:
+    """A pattern fits the whole name, or the part after any slash. `*` crosses slashes."""
+    name = name.replace("\\", "/")
+    return any(fnmatchcase(name, pattern) or fnmatchcase(name, f"*/{pattern}") for pattern in patterns)
 
 
 class Lock(Struct, frozen=True):

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, time, timedelta
 
 # Control characters, line separators and direction overrides: each can make text pose as something else.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]+")
@@ -27,6 +27,12 @@ def counted(number: int, noun: str) -> str:
 def listed(names: Sequence[str], most: int = 4) -> str:
     shown = [*names[: most - 1], f"{len(names) - most + 1:,} more"] if len(names) > most else names
     return f"{', '.join(shown[:-1])} and {shown[-1]}" if len(shown) > 1 else "".join(shown)
+
+
+def last_moment(end: datetime) -> str:
+    """An end as a person gave it. A day that is included ends at the next midnight."""
+    is_midnight = end.astimezone(UTC).time() == time()
+    return f"{end.astimezone(UTC) - timedelta(days=1):%Y-%m-%d}" if is_midnight else minute(end)
 
 
 def minute(moment: datetime) -> str:

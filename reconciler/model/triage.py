@@ -29,9 +29,12 @@ class Triage(Struct, frozen=True, kw_only=True):
     removal: ChangeReport | None = None
     done_already: list[Row] = []
     left_alone: list[Row] = []
+    # For rows that say `remove` with an `until`.
+    scheduled: ChangeReport | None = None
 
     @property
     def complete(self) -> bool:
-        removal = self.removal or ChangeReport()
-        is_refused = removal.problems or any(each.is_refusal for each in (*removal.outcomes, *removal.recovered))
+        removal, scheduled = self.removal or ChangeReport(), self.scheduled or ChangeReport()
+        outcomes = (*removal.outcomes, *removal.recovered, *scheduled.outcomes)
+        is_refused = removal.problems or any(each.is_refusal for each in outcomes)
         return not (self.left_alone or is_refused) and (self.adoption is None or self.adoption.complete)

@@ -8,7 +8,6 @@ from reconciler.ledger.history import undo_command
 from reconciler.model import shell
 from reconciler.model.alerts import Notice
 from reconciler.model.changes import Action, Change, Stage
-from reconciler.model.findings import Finding, Kind
 from reconciler.model.text import counted, minute
 
 # Longer than a hand-over waits.
@@ -68,13 +67,6 @@ def of_lost_cover(change: Change, store: str, returns: int) -> Notice:
     restore = shell.own_command(store, "restore", change.intent.finding_id)
     key = f"{change.id} uncovered" + (f" {returns}" if returns else "")
     return Notice((key,), f"Access was lost: {change.intent.headline}", text, restore, True)
-
-
-def of_plan(key: str, finding: Finding, due: datetime, store: str) -> Notice:
-    swapped = "swapped for Terraform's own, during which access lapses briefly,"
-    verb = swapped if finding.kind is Kind.REPLACED else "removed"
-    text = f"{finding.assignment_id} will be {verb} from {minute(due)}. {finding.reason} To keep it, adopt it, or:"
-    return Notice((key,), f"On {due:%Y-%m-%d}: {finding.headline}", text, shell.ack_command(store, finding.id, due))
 
 
 def _of_change(change: Change, store: str) -> Notice:

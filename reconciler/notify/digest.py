@@ -1,25 +1,27 @@
 """Decides what one channel has not been sent yet."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from reconciler.changes.proposal import is_current
-from reconciler.evidence.claims.states import matches
+from reconciler.changes.proposal import is_current, is_opted_in
 from reconciler.fixes.steps import with_fix
 from reconciler.model.alerts import Delivered, Digest, Notice, SentAlert, Week
 from reconciler.model.changes import Change, PlannedRemoval, Stage
 from reconciler.model.coverage import Gap
-from reconciler.model.findings import Finding, Kind, Severity, worst_first
+from reconciler.model.findings import Finding, Severity, worst_first
 from reconciler.model.hierarchy import Hierarchy
 from reconciler.model.ledger import Acknowledgement, Event, PrivilegedGrant, Record, Status
-from reconciler.model.settings import Route, Settings
+from reconciler.model.removals import REMINDER_AHEAD, ScheduledRemoval
+from reconciler.model.settings import SCHEDULED, Settings
+from reconciler.model.teams import TeamFinder
 from reconciler.model.terms import how_wider, terms_of
 from reconciler.model.text import minute
-from reconciler.notify import change_notices, weekly
+from reconciler.notify import change_notices, removal_notices, weekly
+from reconciler.notify.routing import Audience, Subject, subject_of
 
 # A new channel hears of earlier findings as a backlog, and of earlier changes not at all.
 _RECENT = timedelta(days=1)
@@ -33,6 +35,7 @@ class AlertInputs(Struct, frozen=True, kw_only=True):
     records: Mapping[str, Record]
     acknowledged: Mapping[str, Acknowledgement]
     hierarchy: Hierarchy
+    teams: TeamFinder
     # By finding id: how it is wider than when it was acknowledged.
     outgrown: Mapping[str, str] = {}
     trouble: Sequence[Notice] = ()
@@ -41,6 +44,7 @@ class AlertInputs(Struct, frozen=True, kw_only=True):
     uncovered: Sequence[Change] = ()
     cover_returns: Mapping[str, int] = {}
     planned: Mapping[str, PlannedRemoval] = {}
+    scheduled: Mapping[str, ScheduledRemoval] = {}
     # The first scan is still under way, and its backlog is to be one summary.
     is_scanning: bool = False
     never_scanned: bool = False
@@ -55,16 +59,13 @@ class AlertInputs(Struct, frozen=True, kw_only=True):
 class ChannelDigest:
     """One channel's digest, and what to record once it is sent."""
 
-    def __init__(
-        self, inputs: AlertInputs, route: Route, delivered: Delivered, settings: Settings, *, is_default: bool
-    ) -> None:
-        """A default channel gets every notice, whatever its filter for findings."""
+    def __init__(self, inputs: AlertInputs, audience: Audience, delivered: Delivered, settings: Settings) -> None:
         self._inputs = inputs
-        self._route = route
-        self._is_default = is_default
+        self._audience = audience
         self._before = delivered
         self._since = delivered.since or inputs.now
-        self._due = inputs.now + settings.changes.grace
+        # By the key of a notice: the time before which it promises no removal.
+        self._promised: dict[str, datetime] = {}
         self._trouble = self._all_trouble(settings)
         self._ends_since = delivered.ends_since or (inputs.now if delivered.since else inputs.now - _RECENT)
         self._remarks: dict[str, str] = {}
@@ -81,7 +82,7 @@ class ChannelDigest:
         self.digest = Digest(
             created_at=inputs.now,
             changes=tuple(self._changes()),
-            planned=tuple(self._planned()),
+            planned=(*self._scheduled(settings), *self._planned(settings.changes.grace)),
             trouble=tuple(each for each in self._trouble if each.keys[0] not in delivered.trouble),
             **listed,
             remarks=self._remarks,
@@ -100,11 +101,13 @@ class ChannelDigest:
         if any(each.id in shown for each in news):
             news = [each for each in news if each.id in shown or not each.role_can_grant]
         for finding in (*news, *digest.backlog, *digest.reminders):
-            findings[finding.id] = sent_alert_of(inputs.records[finding.id], inputs.now)
+            sent = sent_alert_of(inputs.records[finding.id], inputs.now)
+            findings[finding.id] = replace(sent, is_silenced=finding.id in inputs.scheduled)
         for key, record in inputs.records.items():
             if record.status is Status.RESOLVED and not self._was_sent_as_ended(record):
                 findings[key] = SentAlert(record.opened_at or inputs.now, inputs.now, has_ended=True)
         plans = {plan.key for plan in inputs.planned.values()}
+        plans |= {key for each in inputs.scheduled.values() for key in (each.key, removal_notices.overdue_key(each))}
         return Delivered(
             since=self._since,
             ends_since=self._ends_since,
@@ -114,7 +117,7 @@ class ChannelDigest:
             changes=frozenset(filter(self._still_applies, before.changes))
             | (shown & {key for each in digest.changes for key in each.keys}),
             planned={key: due for key, due in before.planned.items() if key in plans or inputs.is_partial}
-            | {each.keys[0]: self._due for each in digest.planned if each.keys[0] in shown},
+            | {key: due for key, due in self._promised.items() if key in shown},
             privileged=((before.privileged | shown) & {each.key for each in inputs.privileged})
             | (before.privileged if inputs.is_partial else frozenset()),
             week_at=inputs.now if digest.week else before.week_at,
@@ -141,12 +144,21 @@ class ChannelDigest:
             how = how_it_got_worse(sent, record) if sent else None
             if not how and (sent is None or sent.is_silenced) and key in inputs.outgrown:
                 how = f"since it was acknowledged, {inputs.outgrown[key]}"
-            # A person may have acknowledged it as it has become.
-            if how and not (key in inputs.acknowledged and inputs.acknowledged[key].terms):
+            removal = inputs.scheduled.get(key)
+            is_decided = removal is not None and not removal.from_description
+            if removal and removal.from_description and sent and sent.at < removal.at and sent.is_silenced:
+                how = how or "its description now gives another date for its removal"
+            if remark := _about_its_removal(record, removal):
+                self._remarks[key] = remark
+            # A person may have decided on it as it has become.
+            if how and not (is_decided or (key in inputs.acknowledged and inputs.acknowledged[key].terms)):
                 worse.append(finding)
-                self._remarks[key] = f"{how[0].upper()}{how[1:]}."
-            elif key in inputs.acknowledged:
+                self._remarks[key] = f"{how[0].upper()}{how[1:]}. {remark}".strip()
+            elif key in inputs.acknowledged or (removal and (is_decided or sent) and inputs.now < removal.due):
                 continue
+            elif removal and (is_decided or sent):
+                last = max(removal.due, sent.at) if sent else removal.due
+                reminders += [finding] if remind_after and inputs.now - last >= remind_after else []
             elif sent and not sent.is_silenced:
                 reminders += [finding] if remind_after and inputs.now - sent.at >= remind_after else []
             elif not record.backlog and (record.opened_at or inputs.now) > self._since - _RECENT:
@@ -174,6 +186,7 @@ class ChannelDigest:
     def _ended_before_it_was_sent(self, record: Record) -> bool:
         """Whether it came and went between two messages, without a person adopting, exempting or removing it."""
         was_handled = record.ending is None or record.ending.event not in (Event.GONE, Event.MENDED)
+        was_handled |= record.removal is not None and not record.removal.from_description
         if was_handled or record.backlog or self._removal_of(record) or self._was_sent_as_ended(record):
             return False
         is_recent = (record.resolved_at or self._inputs.now) >= self._ends_since
@@ -193,9 +206,7 @@ class ChannelDigest:
         return f"{why} Last seen {minute(record.last_seen)}.".strip()
 
     def _is_wanted(self, record: Record) -> bool:
-        finding = record.finding
-        is_severe = finding.severity.reaches(self._route.min_severity, finding.role_can_grant) is not False
-        return is_severe and self._is_routed(finding.kind, finding.scope, finding.states)
+        return self._audience.gets_finding(record.finding)
 
     def _updated(self, key: str, sent: SentAlert) -> SentAlert | None:
         record = self._inputs.records.get(key)
@@ -203,13 +214,13 @@ class ChannelDigest:
             return sent if self._inputs.is_partial else None
         if sent.has_ended:
             return sent
-        is_silenced = sent.is_silenced or key in self._inputs.acknowledged
+        is_silenced = sent.is_silenced or key in self._inputs.acknowledged or key in self._inputs.scheduled
         if record.opened_at == sent.opened_at:
             sent = sent_alert_of(record, sent.at, sent)
         return replace(sent, is_silenced=is_silenced)
 
     def _all_trouble(self, settings: Settings) -> list[Notice]:
-        if not self._route.trouble:
+        if not self._audience.gets_trouble:
             return []
         is_overdue = self._inputs.never_scanned and self._inputs.now - self._since > settings.alerts.overdue_after
         overdue = Notice(("overdue",), "The scan is overdue", "None has been recorded yet.", urgent=True)
@@ -222,13 +233,13 @@ class ChannelDigest:
             for change in inputs.changes
             if change_notices.is_worth_sending(change, inputs.now)
             and change_notices.key_of(change) not in sent
-            and self._gets_change(change)
+            and self._gets_change(change, is_urgent=change_notices.needs_a_person(change))
             if change.entries[-1].at > self._since - _RECENT or not change.stage.is_final
         ]
         lost = (
             change_notices.of_lost_cover(change, inputs.store, inputs.cover_returns.get(change.id, 0))
             for change in inputs.uncovered
-            if self._gets_change(change)
+            if self._gets_change(change, is_urgent=True)
         )
         return [*(each for each in lost if each.keys[0] not in sent), *change_notices.of_changes(fresh, inputs.store)]
 
@@ -238,46 +249,75 @@ class ChannelDigest:
         is_lost = self._inputs.is_partial or any(each.id == change for each in self._inputs.uncovered)
         return is_lost or not what.startswith("uncovered")
 
-    def _planned(self) -> list[Notice]:
+    def _planned(self, grace: timedelta) -> Iterator[Notice]:
         inputs = self._inputs
-        return [
-            change_notices.of_plan(plan.key, record.finding, self._due, inputs.store)
-            for key, plan in inputs.planned.items()
-            if plan.key not in self._before.planned and key not in inputs.acknowledged
-            if (record := inputs.records.get(key)) and record.status is Status.OPEN and is_current(plan, record)
-            if self._is_default or self._is_routed(record.finding.kind, record.finding.scope, record.finding.states)
-        ]
+        for key, plan in inputs.planned.items():
+            record = inputs.records.get(key)
+            if plan.key in self._before.planned or key in inputs.acknowledged or key in inputs.scheduled:
+                continue
+            is_due_a_notice = record and record.status is Status.OPEN and is_current(plan, record)
+            if record and is_due_a_notice and self._audience.gets_notice(subject_of(record.finding)):
+                self._promised[plan.key] = inputs.now + grace
+                yield removal_notices.of_plan(plan.key, record.finding, inputs.now + grace, inputs.store)
+
+    def _scheduled(self, settings: Settings) -> Iterator[Notice]:
+        """A reminder the day before, and on its day the command, if `remediate` has not removed it."""
+        inputs, sent, now = self._inputs, self._before.planned, self._inputs.now
+        for key, removal in sorted(inputs.scheduled.items(), key=lambda pair: pair[1].due):
+            finding, plan = inputs.records[key].finding, inputs.planned.get(key)
+            if now < removal.due - REMINDER_AHEAD or not self._audience.gets_notice(subject_of(finding)):
+                continue
+            is_automatic = is_opted_in(SCHEDULED, finding, settings.changes.remove, settings, inputs.hierarchy)
+            due, why = sent.get(removal.key) or removal.promised(now), plan.held if plan else ""
+            if not is_automatic and now >= removal.due:
+                why = f'changes.remove does not opt in to "{SCHEDULED}" there'
+            elif not why and now >= due + _RECENT:
+                why = "`remediate` has not run"
+            if why and now >= removal.due:
+                notice = removal_notices.overdue(removal, finding, why, inputs.store)
+            else:
+                shown = due if is_automatic else removal.due
+                notice = removal_notices.reminder(removal, finding, shown, inputs.store, is_opted_in=is_automatic)
+            if notice.keys[0] not in sent and notice.keys[0] not in self._promised:
+                self._promised |= dict.fromkeys(notice.keys, due)
+                yield notice
 
     def _privileged(self) -> list[Notice]:
         """Notices of new grants that can grant roles. They have no kind, so a route with `kinds` gets none."""
-        route, sent = self._route, self._before.privileged
+        sent = self._before.privileged
         return [
             Notice((each.key,), each.headline, each.details, urgent=True, scope=each.scope)
             for each in self._inputs.privileged
             if each.key not in sent and each.news_at and each.news_at > self._since - _RECENT
-            if self._is_default or (not route.kinds and self._route_covers(each.scope, each.states))
+            if self._audience.gets_notice(Subject(None, each.scope, each.states, each.team), is_urgent=True)
         ]
 
     def _week(self, fix_within: timedelta) -> Week | None:
         inputs, last = self._inputs, self._before.week_at
         if inputs.is_scanning or inputs.never_scanned or not weekly.is_due(last, inputs.now):
             return None
+        not_due = (key for key, each in inputs.scheduled.items() if inputs.now < each.due)
         records = list(filter(self._is_wanted, inputs.records.values()))
-        return weekly.week_of(records, inputs.acknowledged, inputs.gaps, last, inputs.now, fix_within)
+        return weekly.week_of(records, {*inputs.acknowledged, *not_due}, inputs.gaps, last, inputs.now, fix_within)
 
-    def _gets_change(self, change: Change) -> bool:
+    def _gets_change(self, change: Change, *, is_urgent: bool) -> bool:
         intent = change.intent
-        return self._is_default or self._is_routed(intent.kind, intent.former.scope, intent.states)
+        if record := self._inputs.records.get(intent.finding_id):
+            subject = subject_of(record.finding)
+        else:
+            team = self._inputs.teams.of(intent.states, intent.former.scope)
+            subject = Subject(intent.kind, intent.former.scope, intent.states, team)
+        return self._audience.gets_notice(subject, is_urgent=is_urgent)
 
-    def _is_routed(self, kind: Kind, scope: str, states: Sequence[str]) -> bool:
-        kinds = self._route.kinds
-        return (not kinds or kind in kinds) and self._route_covers(scope, states)
 
-    def _route_covers(self, scope: str, states: Sequence[str]) -> bool:
-        route = self._route
-        return (not route.scopes or self._inputs.hierarchy.within(scope, route.scopes) is not False) and (
-            not route.states or any(matches(state, route.states) for state in states)
-        )
+def _about_its_removal(record: Record, removal: ScheduledRemoval | None) -> str:
+    if removal:
+        return f"It is to be removed {removal}."
+    end = record.removal and record.removal.ended
+    if not end or end.how == "over":
+        return ""
+    what = f"was cancelled by {end.by}" if end.how == "cancelled" else f"has lapsed, because {end.detail}"
+    return f"Its scheduled removal {what}."
 
 
 def _is_worth_sending(record: Record) -> bool:

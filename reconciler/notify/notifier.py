@@ -18,6 +18,7 @@ from reconciler.model.settings import Settings
 from reconciler.model.text import minute
 from reconciler.notify import trouble
 from reconciler.notify.digest import AlertInputs, ChannelDigest
+from reconciler.notify.routing import Audience
 from reconciler.store.store import Store
 from reconciler.transport.parallel import parallel_map
 
@@ -58,15 +59,12 @@ class Notifier:
         return deliveries
 
     def _send_to(self, channel: Channel, inputs: AlertInputs) -> Delivery:
-        # With no default channel, every route has to hear of trouble and changes, or nobody might.
-        acts_as_default = not any(each.is_default for each in self.channels)
-        route = replace(channel.route, trouble=True) if acts_as_default else channel.route
+        audience = Audience.of(channel, self.channels, inputs.teams, inputs.hierarchy)
         document = self.store.delivered(channel.name)
         try:
             before = document.read()
             others = [each for each in inputs.trouble if each.keys != (_subject(channel),)]
-            is_default = channel.is_default or acts_as_default
-            unsent = ChannelDigest(replace(inputs, trouble=others), route, before, self.settings, is_default=is_default)
+            unsent = ChannelDigest(replace(inputs, trouble=others), audience, before, self.settings)
             digest = unsent.digest
             if digest.is_empty and before.failing_since:
                 # Only a message that gets through shows that it works again.
@@ -97,6 +95,7 @@ class Notifier:
             acknowledged=records.acknowledged,
             outgrown=records.outgrown,
             hierarchy=records.hierarchy,
+            teams=records.teams,
             trouble=[
                 *trouble.of_scans(records.health, damaged, now, location),
                 *trouble.of_states(records.states, now, location),
@@ -111,6 +110,7 @@ class Notifier:
             uncovered=[change for change in history.removed_as_redundant(now) if change.id in uncovered],
             cover_returns={key: n for ledger in records.ledgers for key, n in ledger.cover_returns.items()},
             planned=records.planned,
+            scheduled=records.scheduled,
             is_scanning=trouble.is_scanning(records.health, now),
             never_scanned=records.health.oldest is None,
             is_partial=bool(damaged),

@@ -31,7 +31,8 @@ def week_of(
     still_open = [each for each in records if each.status is Status.OPEN]
     waiting = [each for each in still_open if each.finding.id not in acknowledged]
     standing = (
-        f"{counted(len(still_open), 'finding')} open, of which {len(still_open) - len(waiting):,} acknowledged. "
+        f"{counted(len(still_open), 'finding')} open, of which {len(still_open) - len(waiting):,} "
+        "acknowledged or scheduled for removal. "
         f"One is overdue after {span(fix_within)}."
     )
     new = [each for each in records if each.opened_at and each.opened_at > since and not each.backlog]

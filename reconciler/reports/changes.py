@@ -22,7 +22,7 @@ _ENDINGS = {
     Stage.ATTENTION: ("NEEDS A PERSON", "bright_red"),
 }
 # What these alone hold is what opting in would change, which is what a team reads a dry run for.
-_WAITING_GATES = {"opted-in", "notice-and-grace"}
+_WAITING_GATES = {"opted-in", "notice-and-grace", "reminded"}
 _JOURNAL_COLUMNS = ("WHEN", "RUN", "ACTION", "OUTCOME", "FINDING", "WHO", "GRANT", "WHY")
 
 
@@ -98,4 +98,6 @@ def _summary(report: ChangeReport) -> str:
         return f"Dry run: {counted(len(report.ready), 'change')} would be made, {held}. Nothing was changed."
     stages = [each.stage for each in report.outcomes if each.stage and not each.needless]
     done = stages.count(Stage.DONE)
+    if not report.run:
+        return f"{done:,} recorded, {held}. Nothing was changed in Azure."
     return f"Run {report.run}: {done:,} done, {len(stages) - done:,} failed, {held}."

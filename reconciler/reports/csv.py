@@ -80,7 +80,8 @@ def columns_of(report: Report) -> dict[str, Callable[[Finding], Value]]:
         "baseline": lambda f: baseline_status(report, f),
         "filter": lambda _: narrowing,
         "fingerprint": fingerprint,
-        **field_columns("sign_in_name", "account_enabled", "is_guest"),
+        **field_columns("sign_in_name", "account_enabled", "is_guest", "team"),
+        "remove_after": lambda f: report.scheduled[f.id].due if f.id in report.scheduled else None,
         **dict.fromkeys(DECISION_COLUMNS, lambda _: None),
     }
 

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from reconciler.model import ids
 from reconciler.model.findings import Finding
+from reconciler.model.removals import read_request
 from reconciler.model.report import Report
 from reconciler.model.text import minute, one_line
 from reconciler.reports.wording import baseline_status
@@ -55,17 +56,22 @@ def facts_of(finding: Finding, layout: Layout, report: Report | None) -> list[Fa
     add("Created", when, _HTML)
     add("Created by", _above_id(finding.created_by, finding.created_by_name, finding.created_by_type), _HTML)
     add("Description", finding.description)
+    if isinstance(problem := read_request(finding), str):
+        add("Removal", f"not scheduled, as `remove-after` cannot be used ({problem})")
     add("Condition", finding.condition, _HTML, is_code=True)
     if related:
         layouts = _TEXT | _MARKDOWN if related.id else _MARKDOWN
         add(related.relation.capitalize(), related.id or related.scope, layouts, is_code=True)
     add("Likely stack", finding.stack_in_words, _ALL - _TEXT if is_own_stack else _ALL)
+    add("Team", finding.team)
+    add("Caution", finding.missing_state)
     add("Source", finding.source, _REPORTS, is_code=True)
     add("Forced by", ", ".join(finding.causes), _HTML)
     add("Protected", finding.protected, _MARKDOWN | _HTML)
     if report:
         first_seen, acknowledgement = report.first_seen.get(finding.id), report.acknowledgement_of(finding)
         add("First seen", first_seen and minute(first_seen), _HTML)
+        add("Removal", report.scheduled.get(finding.id))
         add("Silenced", acknowledgement and f"acknowledged {acknowledgement}", _TEXT | _MARKDOWN)
     # They come last, because there can be many, and Markdown cuts a long list short.
     return facts + (addresses_of(finding) if layout in _REPORTS else [])

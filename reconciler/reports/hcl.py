@@ -58,8 +58,11 @@ def _lines(finding: Finding) -> Iterator[str]:
     yield _comment(f"{finding.reason} {finding.fix.summary}")
     if finding.likely_stack_reason and not finding.likely_stack:
         yield _comment(f"Its stack is not known: {finding.likely_stack_reason}.")
+    if finding.missing_state:
+        yield _comment(finding.missing_state)
+    is_sure = finding.certain and not finding.missing_state
     # Applied before its config change or untagging, an import destroys the grant. Before `state rm`, it is ignored.
-    waits = "" if finding.certain else "once you have made sure that no unread state owns it"
+    waits = "" if is_sure else "once you have made sure that no unread state owns it"
     for step in finding.fix.steps:
         is_block = step.type == "hcl" and not step.alternative
         if is_block and not waits:

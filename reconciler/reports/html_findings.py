@@ -56,6 +56,8 @@ def _row(finding: Finding, report: Report) -> dict[str, Value]:
         "steps": [_step(step) for step in finding.fix.steps],
         "states": tuple(dict.fromkeys(filter(None, finding.states))),
         "stack": finding.likely_stack,
+        "removal": str(report.scheduled[finding.id]) if finding.id in report.scheduled else None,
+        "team": finding.team,
         "acknowledgement": report.acknowledgement_of(finding),
         "history": [
             (minute(each.at), each.event, each.by, each.detail.removesuffix(finding.reason)) for each in events

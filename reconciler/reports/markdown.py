@@ -43,6 +43,8 @@ def _overview(report: Report) -> Iterator[str]:
         elsewhere = sum(counts.owned_elsewhere.values())
         managed = f"Terraform manages {counts.managed:,} of {counted(counts.assignments, 'assignment')}"
         yield managed + (f"; {elsewhere:,} owned elsewhere." if elsewhere else ".")
+    if report.teams:
+        yield f"With an owner, by team: {'; '.join(map(str, report.teams))}."
     if report.findings:
         yield _kind_table(report.findings)
 

@@ -100,6 +100,8 @@ def _totals(report: Report) -> Iterator[str]:
         f"Read {counted(states, 'state')} and {counted(counts.assignments, 'assignment')} "
         f"in {counted(len(report.scopes), 'scope')}. Terraform manages {counts.managed:,}."
     )
+    if report.teams:
+        yield f"With an owner, by team: {'; '.join(map(str, report.teams))}."
     if counts.owned_elsewhere:
         owners = [f"{number:,} by {owner}" for owner, number in counts.owned_elsewhere.items()]
         if rest := list(counts.owned_elsewhere.values())[_MOST_OWNERS:]:
@@ -129,7 +131,7 @@ def summary_of(findings: Sequence[Finding]) -> str:
 
 
 def next_steps(findings: Sequence[Finding], *, offers_baseline: bool) -> Iterator[str]:
-    unmanaged = sum(each.kind is Kind.UNMANAGED and each.certain for each in findings)
+    unmanaged = sum(each.kind is Kind.UNMANAGED and each.certain and not each.missing_state for each in findings)
     steps = {
         "add --details, or a filter such as --severity high": f"see all {len(findings):,}",
         "add --write-baseline rbac-baseline.json": "fail only on new drift from now on" * offers_baseline,

@@ -17,6 +17,7 @@ def render_triage(result: Triage) -> str:
         _titled("Adopt", render_adoption(result.adoption, next_step="write") if result.adoption else ""),
         _titled("Exempt", _rows(result.exempted)),
         _titled("Acknowledge", _rows(result.acknowledged)),
+        _titled("Remove later", render_changes(result.scheduled) if result.scheduled else ""),
         _titled("Remove", render_changes(result.removal) if result.removal else ""),
         _titled("Left alone", _rows(result.left_alone, with_decision=True)),
     ]
@@ -39,13 +40,16 @@ def _closing(result: Triage) -> str:
     outcomes = result.removal.outcomes if result.removal else []
     removed = sum(each.stage is Stage.DONE or each.is_ready for each in outcomes)
     adopted = sum(len(each.adopted) for each in result.adoption.stacks) if result.adoption else 0
+    later = result.scheduled.outcomes if result.scheduled else []
     counts = {
         "adopted": adopted,
         "removed": removed,
+        "scheduled for removal": sum(not each.holds for each in later),
         "exempted": len(result.exempted),
         "acknowledged": len(result.acknowledged),
         "done already": len(result.done_already) + (len(result.adoption.waiting) if result.adoption else 0),
         "not done": len(result.left_alone)
+        + sum(bool(each.holds) for each in later)
         + len(outcomes)
         - removed
         + (len(result.adoption.left_out) if result.adoption else 0),

@@ -14,15 +14,18 @@ from reconciler.model.findings import Finding, Kind
 from reconciler.model.ledger import Ending, PrivilegedGrant
 from reconciler.model.report import EARLIEST_WARNING
 from reconciler.model.settings import Settings
+from reconciler.model.teams import TeamFinder
 from reconciler.rules.assessment import Assessments
 from reconciler.rules.endings import ending_of
 from reconciler.rules.evidence import Evidence
 from reconciler.rules.finding_maker import FindingMaker
 from reconciler.rules.likely_stack import StackFinder
 from reconciler.rules.matching import MatchedReading
+from reconciler.rules.missing_states import creators_in_state
 from reconciler.rules.ownership import OwnerFinder
 from reconciler.rules.privileged import privileged_among
 from reconciler.rules.savings import savings_among
+from reconciler.rules.team_shares import shares_among
 from reconciler.rules.unclaimed import is_orphan
 
 _ALIKE = (
@@ -47,10 +50,12 @@ class AssessedTarget(NamedTuple):
     verdict: Verdict
     grants: Assessments
     evidence: Evidence
+    teams: TeamFinder
 
 
 def assess(matched: MatchedReading, evidence: Evidence, settings: Settings) -> AssessedTarget:
     live, owners = matched.live, OwnerFinder(matched, evidence, settings)
+    teams = TeamFinder(settings.teams, evidence.lookups.hierarchy)
     coverage = Coverage(
         scope=live.target.scope,
         observed_at=live.read_at,
@@ -58,9 +63,9 @@ def assess(matched: MatchedReading, evidence: Evidence, settings: Settings) -> A
         root_name=live.names.get(live.target.root),
     )
     if live.assignments is None or evidence.lookups.has_failed:
-        return AssessedTarget(Verdict(coverage), Assessments(matched, owners, ()), evidence)
+        return AssessedTarget(Verdict(coverage), Assessments(matched, owners, ()), evidence, teams)
     maker = FindingMaker(matched, evidence, settings, owners)
-    findings = list(map(StackFinder(evidence).placed, maker.findings()))
+    findings = list(map(teams.with_team, map(StackFinder(evidence).placed, maker.findings())))
     grants = Assessments(matched, owners, findings)
     coverage = replace(
         coverage,
@@ -75,14 +80,17 @@ def assess(matched: MatchedReading, evidence: Evidence, settings: Settings) -> A
         above=tuple(sorted(live.above)),
         savings=_savings(matched, evidence, settings),
         groups=evidence.groups,
+        groups_upward=evidence.groups_upward,
+        teams=shares_among(grants, teams),
+        creators_in_state=creators_in_state(matched, evidence.lookups),
         from_files=live.from_files,
         newest_row=_newest_row(matched) if live.from_files else None,
         notes=(*(_ALIKE.format(*each) for each in sorted(maker.alike_states)), *_export_notes(matched, findings)),
     )
     found = {finding.id for finding in findings}
     endings = {each.id: ending_of(each, grants) for each in evidence.recorded if each.id not in found}
-    privileged = list(privileged_among(grants, evidence.lookups)) if settings.alerts.tell_privileged else None
-    return AssessedTarget(Verdict(coverage, findings, endings, privileged), grants, evidence)
+    privileged = list(privileged_among(grants, evidence.lookups, teams)) if settings.alerts.tell_privileged else None
+    return AssessedTarget(Verdict(coverage, findings, endings, privileged), grants, evidence, teams)
 
 
 def _export_notes(matched: MatchedReading, findings: Sequence[Finding]) -> Iterator[str]:

@@ -96,6 +96,8 @@ class Evidence(Struct, frozen=True, kw_only=True):
     recorded: tuple[Finding, ...] = ()
     # By normalized id, for the management groups that the settings name: whether the target lies below each.
     groups: dict[str, bool] = {}
+    # Those that it lies below, the nearest first.
+    groups_upward: tuple[str, ...] = ()
     # By GUID: assignments as they were first seen exempt.
     exempted: Mapping[str, Terms] = {}
     # Where the store is, for the commands in fixes. Empty where there is none.

@@ -3,27 +3,24 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
-from itertools import chain, islice
+from itertools import chain
 
 from msgspec.structs import replace
 
 from reconciler.model import ids
 from reconciler.model.basis import FixFacts
 from reconciler.model.claims import Claim
-from reconciler.model.findings import Finding, Kind
+from reconciler.model.findings import Finding
 from reconciler.model.text import listed
 from reconciler.rules.evidence import Evidence
 
-# The addresses of these are those of another assignment.
-_BY_SCOPE = (Kind.REDUNDANT, Kind.BYPASSES_PIM)
 _NONE_NEAR = "no state manages its scope, or has a grant near it"
 _States = Mapping[str, set[str]]
 
 
 def with_holding_stack(finding: Finding) -> Finding | None:
     """For a finding about something that a state holds or held."""
-    states = [each for each in finding.states if each]
-    if not states or finding.kind in _BY_SCOPE:
+    if not (states := finding.own_states):
         return None
     if isinstance(finding.basis, FixFacts) and finding.basis.claims:
         states[0] = finding.basis.claims[finding.basis.keeper].state or states[0]
@@ -36,7 +33,7 @@ class StackFinder:
     def __init__(self, evidence: Evidence) -> None:
         self._states = evidence.states
         self._place = evidence.lookups.place
-        self._answers: dict[tuple[str, str], tuple[str | None, str]] = {}
+        self._answers: dict[tuple[str, str], tuple[str | None, str, str]] = {}
 
     def placed(self, finding: Finding) -> Finding:
         if held := with_holding_stack(finding):
@@ -46,10 +43,12 @@ class StackFinder:
         key = ids.normalize(finding.scope), principal if principal in self._by_principal else ""
         if key not in self._answers:
             self._answers[key] = self._likely(*key, is_person=finding.principal_type in ("User", "Group"))
-        stack, reason = self._answers[key]
-        return replace(finding, likely_stack=stack, likely_stack_reason=reason)
+        stack, reason, near = self._answers[key]
+        basis = replace(finding.basis, stack_near=near) if near and finding.basis else finding.basis
+        return replace(finding, likely_stack=stack, likely_stack_reason=reason, basis=basis)
 
-    def _likely(self, scope: str, principal: str, *, is_person: bool) -> tuple[str | None, str]:
+    def _likely(self, scope: str, principal: str, *, is_person: bool) -> tuple[str | None, str, str]:
+        """The state, the reason, and where its grants are if being the nearest is all that speaks for it."""
         path, held = ids.path_up(scope), self._by_principal.get(principal, [])
         # Whoever made a subscription has seldom made what lies in it.
         made = next((each for each in path[:-1] or path if each in self._managers), "")
@@ -57,7 +56,7 @@ class StackFinder:
         here = {each.state for each in held if each.grant.scope == scope}
 
         def answer(states: set[str], why: str) -> tuple[str | None, str]:
-            nearest = (each for each, _ in self._with_grants(path))
+            nearest = (each for each, _, _ in self._with_grants(path))
             for better in chain((here, knowing, managers, self._for_access), nearest if states <= managers else ()):
                 states = (states & better if len(states) > 1 else None) or states
             return _answer(states, why)
@@ -74,10 +73,11 @@ class StackFinder:
             options.append((self._for_access & knowing, "has the principal's other grants"))
         options += [(managers, f"manages {self._place(made)}")] if managers else []
         if not any(states for states, _ in options):
-            options = list(islice((each for each in self._with_grants(path) if each[0]), 1))
+            nearest = ((*answer(states, why), place) for states, why, place in self._with_grants(path) if states)
+            return next(nearest, (None, _NONE_NEAR, ""))
         # A tie is passed over for the next rule that has an answer.
-        answers = [answer(*each) for each in options if each[0]] or [(None, _NONE_NEAR)]
-        return next((each for each in answers if each[0]), answers[0])
+        answers = [answer(*each) for each in options if each[0]]
+        return *next((each for each in answers if each[0]), answers[0]), ""
 
     @cached_property
     def _by_principal(self) -> Mapping[str, list[Claim]]:
@@ -96,12 +96,12 @@ class StackFinder:
         managed = self._states.managed()
         return {state for state in self._granting if not managed.get(state)}
 
-    def _with_grants(self, path: list[str]) -> Iterator[tuple[set[str], str]]:
+    def _with_grants(self, path: list[str]) -> Iterator[tuple[set[str], str, str]]:
         at, within = self._grants
         for place in path:
-            yield at.get(place, set()), f"has grants on {self._place(place)}"
-            yield within.get(place, set()), f"has grants in {self._place(place)}"
-        yield self._above(path[-1]), f"has grants above {self._place(path[-1])}"
+            yield at.get(place, set()), f"has grants on {self._place(place)}", place
+            yield within.get(place, set()), f"has grants in {self._place(place)}", place
+        yield self._above(path[-1]), f"has grants above {self._place(path[-1])}", ids.TENANT
 
     def _above(self, root: str) -> set[str]:
         return {state for other, states in self._by_root.items() if other != root for state in states}

@@ -6,15 +6,17 @@ from datetime import timedelta
 from reconciler.model import ids
 from reconciler.model.ledger import PrivilegedGrant
 from reconciler.model.live import Assignment, LiveGrant, Schedule
+from reconciler.model.teams import TeamFinder
 from reconciler.model.text import minute
 from reconciler.rules.assessment import Assessments
 from reconciler.rules.evidence import Lookups
+from reconciler.rules.team_shares import team_of
 
 # A role that could not be read may be such a one. Only its latest grants count, or one failed read would be a flood.
 _LATELY = timedelta(days=1)
 
 
-def privileged_among(grants: Assessments, lookups: Lookups) -> Iterator[PrivilegedGrant]:
+def privileged_among(grants: Assessments, lookups: Lookups, teams: TeamFinder) -> Iterator[PrivilegedGrant]:
     live = grants.matched.live
     holders: list[LiveGrant] = [*grants.matched.judged, *grants.matched.judged_eligibilities]
     for holder in holders:
@@ -22,7 +24,7 @@ def privileged_among(grants: Assessments, lookups: Lookups) -> Iterator[Privileg
         can_grant = role.can_grant if role else None
         if can_grant is False:
             continue
-        _, schedule, claims, (owner, _, _), found = grants.of(holder)
+        _, schedule, claims, (owner, _, _), found = assessment = grants.of(holder)
         began = max(filter(None, (holder.created_on, schedule.starts if schedule else None)), default=None)
         if can_grant is None and not (began and live.read_at - began < _LATELY):
             continue
@@ -40,7 +42,8 @@ def privileged_among(grants: Assessments, lookups: Lookups) -> Iterator[Privileg
             scope=holder.scope,
             headline=_headline(holder, schedule, role.name if role else holder.grant.role, lookups),
             details=" ".join(filter(None, sentences)),
-            states=tuple(dict.fromkeys(each.state for each in claims)),
+            states=tuple(dict.fromkeys((*(each.state for each in claims), *(found.stacks if found else ())))),
+            team=team_of(assessment, teams),
             began=began,
         )
 

@@ -126,14 +126,14 @@ class Gatherer:
         groups = dict(readings.hierarchy.placing(root, self._named_groups))
         # A group that passes an assignment down is above, whether or not it may be listed.
         groups |= dict.fromkeys(live.above.intersection(self._named_groups), True)
+        upward = readings.hierarchy.upward([group for group, is_above in groups.items() if is_above])
+        placed = Coverage(scope=live.target.scope, observed_at=live.read_at, groups=groups, groups_upward=upward)
         evidence = Evidence(
             states=states,
             lookups=replace(
                 lookups,
                 former_names={**lookups.former_names, **history.names},
-                hierarchy=Hierarchy(
-                    readings=[Coverage(scope=live.target.scope, observed_at=live.read_at, groups=groups)]
-                ),
+                hierarchy=Hierarchy(readings=[placed]),
                 not_read=(*lookups.not_read, *readings.not_read, *unlogged, *self._uninherited(live)),
             ),
             wanted=history.wanted,
@@ -142,6 +142,7 @@ class Gatherer:
             removed=readings.removed,
             recorded=tuple(each.finding for each in ledger.records.values() if each.status is not Status.RESOLVED),
             groups=groups,
+            groups_upward=upward,
             store=self.store.location,
         )
         return Gathered(matched, evidence, stored_ledger, ledger_document, history, save_history)

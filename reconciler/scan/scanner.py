@@ -12,12 +12,15 @@ from reconciler.fixes.steps import with_fix
 from reconciler.ledger import summary
 from reconciler.ledger.acknowledgements import covering, in_force
 from reconciler.ledger.archive import expire
+from reconciler.ledger.removals import scheduled_among
 from reconciler.model.access import Access, AccessReport
 from reconciler.model.coverage import Gap
 from reconciler.model.ledger import Ledger
 from reconciler.model.live import Live, Target
+from reconciler.model.removals import asked_by_description
 from reconciler.model.report import Report
 from reconciler.rules.assess import Verdict, assess
+from reconciler.rules.missing_states import missing_states, with_missing_state
 from reconciler.scan.access.rows import rows_of, widest_first
 from reconciler.scan.gathering import Gatherer, Readings
 from reconciler.scan.planning import ScanPlan, plan_scan
@@ -89,12 +92,15 @@ class Scanner(Gatherer):
         gaps, unscanned = list(plan.gaps), states.claimed_roots - plan.roots - plan.left_out
         if not plan.targets and not gaps and unscanned:
             gaps.append(Gap("the exports", "they hold no assignment at all, and the states have claims"))
-        findings = (finding for each in results for finding in each.verdict.findings)
+        found = [finding for each in results for finding in each.verdict.findings]
+        scopes = [each.verdict.coverage for each in results]
+        missing = missing_states((each for each in found if not each.pending), scopes)
+        findings = (with_missing_state(each, missing) for each in found)
         report = summary.summarise(
             "scan",
             self.clock(),
             self.settings,
-            scopes=[each.verdict.coverage for each in results],
+            scopes=scopes,
             findings=(with_fix(each, self.store.location) for each in findings) if with_fixes else findings,
             states=states.records,
             gaps=[*gaps, *lost_states],
@@ -107,8 +113,11 @@ class Scanner(Gatherer):
         records = {key: each for ledger in ledgers for key, each in ledger.records.items()}
         first_seen = {key: each.first_seen for key, each in records.items()}
         # They change no verdict of a scan. Alerts and changes report any damage.
-        noted = in_force(self.store.acknowledgements.read_or_empty([]), self.clock())
-        return summary.with_history(report, ledgers, first_seen, covering(noted, records))
+        noted, now = self.store.acknowledgements.read_or_empty([]), self.clock()
+        unrecorded = (each for each in report.findings if each.description and each.id not in records)
+        scheduled = {each.id: asked for each in unrecorded if (asked := asked_by_description(each, now))}
+        scheduled |= scheduled_among(records.values(), noted)
+        return summary.with_history(report, ledgers, first_seen, covering(in_force(noted, now), records), scheduled)
 
     def _roots_from_azure(self) -> set[str]:
         """Only a scan of Azure itself puts a scope on the watch list."""

@@ -13,7 +13,7 @@ from reconciler.azure.reader import is_refusal, lacks_pim_licence
 from reconciler.azure.writer import Writer
 from reconciler.evidence.claims.known_sources import last_catalog
 from reconciler.evidence.claims.listing import read_state
-from reconciler.evidence.claims.states import is_selected, matches
+from reconciler.evidence.claims.states import is_selected
 from reconciler.evidence.live.from_azure import AzureLive
 from reconciler.ledger import watch
 from reconciler.model import ids, roles, shell
@@ -22,8 +22,8 @@ from reconciler.model.errors import ReadError, ReconcilerError
 from reconciler.model.findings import Kind
 from reconciler.model.ledger import targets_of
 from reconciler.model.live import Target
-from reconciler.model.settings import Settings
-from reconciler.model.states import UNKNOWN_SIZE, StateRecord, StateStatus
+from reconciler.model.settings import SCHEDULED, Settings
+from reconciler.model.states import UNKNOWN_SIZE, StateRecord, StateStatus, matches
 from reconciler.model.text import counted
 from reconciler.notify.notifier import failure_of
 from reconciler.store.store import Store
@@ -144,7 +144,7 @@ class Doctor:
             return Check("the directory", "ok")
         removal = self.settings.changes.remove
         is_needed = removal is not None and (
-            Kind.ORPHANED in removal.kinds or not self.settings.changes.trusted_creators
+            Kind.ORPHANED in removal.kinds or SCHEDULED in removal.kinds or not self.settings.changes.trusted_creators
         )
         detail = f"{problem}. Without it there are no names, no orphans, and no creator is known to be a person"
         fix = (

@@ -82,7 +82,7 @@ class SettingsLoader:
 
     def warn_of_unknown_variables(self, settings: Settings) -> None:
         known = {*map(variable_for, setting_keys()), *(PREFIX + name for name in _OTHER_VARIABLES)}
-        known |= {route.webhook_env or "" for route in settings.alerts.routes}
+        known |= {route.webhook_env or "" for route in settings.routes}
         for name in sorted(self._environment):
             if name.startswith(PREFIX) and name not in known:
                 log.warning("%s is not a setting, and is ignored", name)

@@ -5,11 +5,14 @@ from __future__ import annotations
 import getpass
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime, timedelta
+from functools import partial
 from typing import TYPE_CHECKING
 
+from reconciler.changes.schedule import RemovalScheduler
 from reconciler.ledger import events
 from reconciler.ledger.acknowledgements import ADOPTED, ids_sharing_assignment, in_force
 from reconciler.ledger.archive import ACKNOWLEDGEMENTS, archive
+from reconciler.ledger.edits import ending, set_removals
 from reconciler.logs import log
 from reconciler.model.adoption import Adoption
 from reconciler.model.audit import AuditEvent
@@ -18,6 +21,7 @@ from reconciler.model.errors import ReadError, StoreError
 from reconciler.model.filters import Filters
 from reconciler.model.findings import Finding
 from reconciler.model.ledger import Acknowledgement
+from reconciler.model.removals import RemovalEnd
 from reconciler.model.settings import Exemption
 from reconciler.model.terms import terms_decided
 from reconciler.setup import exemptions
@@ -67,6 +71,18 @@ def withdraw(wiring: Wiring, findings: Sequence[Finding], reason: str, by: str, 
     archive(wiring.store, ACKNOWLEDGEMENTS, withdrawals, wiring.settings.history_kept)
 
 
+def removal_scheduler(
+    wiring: Wiring,
+    due_for: Callable[[str], datetime | None],
+    reason_for: Callable[[str], str],
+    scopes: Sequence[str] = (),
+) -> RemovalScheduler:
+    who = partial(current_user, wiring)
+    return RemovalScheduler(
+        wiring.stored(), wiring.settings, wiring.clock, due_for=due_for, reason_for=reason_for, who=who, scopes=scopes
+    )
+
+
 def exempt_findings(wiring: Wiring, finding_ids: Sequence[str], terms: Exemption) -> int:
     """Exempts the assignment of each, and gives the number of exemptions that are new."""
     findings = [each.finding for each in map(wiring.records().get, finding_ids)]
@@ -90,11 +106,13 @@ def add_exemptions(wiring: Wiring, additions: Sequence[exemptions.Addition]) -> 
 
 def keep(wiring: Wiring, findings: Iterable[Finding], how: str) -> None:
     """Holds unattended changes back until an edit to the code or the settings has been applied or deployed."""
-    now, by = wiring.clock(), local_user()
+    now, by, findings = wiring.clock(), local_user(), list(findings)
     added = {each.id: Acknowledgement(now + _KEPT_FOR, how, by, now, terms_decided(each)) for each in findings}
     try:
         if added:
             wiring.store.kept.update(lambda before: in_force(before, now) | added)
+            lapse = ending(RemovalEnd("lapsed", now, f"it was {how}", by))
+            set_removals(wiring.store, findings, lapse, wiring.settings.history_kept)
     except StoreError as error:
         log.warning("the store could not note this, so `remediate` may still remove what was %s: %s", how, error)
 

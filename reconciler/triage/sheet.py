@@ -102,7 +102,9 @@ def _decision(number: int, row: dict[str, str], now: datetime, day_first: bool |
     needed = {Choice.ACK: ("id", "reason", "until"), Choice.EXEMPT: ("id", "reason")}.get(choice, ("id",))
     if missing := [each for each in needed if not row[each]]:
         raise ValueError(f"`{choice}` needs {' and '.join(missing).replace('reason', 'decision_reason')}")
-    if row["until"] and choice in (Choice.ADOPT, Choice.REMOVE):
+    if row["until"] and choice is Choice.REMOVE and not row["reason"]:
+        raise ValueError("`remove` with an `until` needs a decision_reason")
+    if row["until"] and choice is Choice.ADOPT:
         raise ValueError(f"`{choice}` happens at once, and takes no `until`")
     if choice is Choice.REMOVE and not row["fingerprint"]:
         raise ValueError("`remove` needs its cell of the `fingerprint` column, which ties it to the grant that you saw")

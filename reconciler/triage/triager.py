@@ -7,8 +7,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
+from reconciler.changes.proposal import key_of
 from reconciler.model.adoption import Adoption
-from reconciler.model.changes import ChangeReport
+from reconciler.model.changes import Action, ChangeReport
 from reconciler.model.errors import ReconcilerError
 from reconciler.model.report import Report
 from reconciler.model.settings import Exemption
@@ -56,7 +57,10 @@ class Triager:
         if self._apply and to_acknowledge:
             decided = [(finding, each.until or self._now, each.reason) for each, finding in to_acknowledge]
             accepting.acknowledge(wiring, decided, accepting.current_user(wiring), self._now)
-        removal = self._remove(chosen[Choice.REMOVE], say) if chosen[Choice.REMOVE] else None
+        later = [(each, finding) for each, finding in chosen[Choice.REMOVE] if each.until]
+        at_once = [(each, finding) for each, finding in chosen[Choice.REMOVE] if not each.until]
+        scheduled = self._schedule(later) if later else None
+        removal = self._remove(at_once, say) if at_once else None
 
         return Triage(
             done=self._apply,
@@ -64,6 +68,7 @@ class Triager:
             acknowledged=[row_of(each, finding.headline, each.reason) for each, finding in to_acknowledge],
             adoption=adoption,
             removal=removal,
+            scheduled=scheduled,
             done_already=done,
             left_alone=left,
         )
@@ -86,6 +91,13 @@ class Triager:
         adoption = written(Repository(repo), plan)
         accepting.keep_adopted(self._wiring, adopter, adoption)
         return adoption
+
+    def _schedule(self, chosen: Chosen) -> ChangeReport:
+        rows = {finding.id: each for each, finding in chosen}
+        scheduler = accepting.removal_scheduler(self._wiring, lambda key: rows[key].until, lambda key: rows[key].reason)
+        if not self._apply:
+            return scheduler.preview(list(rows))
+        return scheduler.apply(list(rows), frozenset(key_of(Action.SCHEDULE, finding) for _, finding in chosen))
 
     def _remove(self, chosen: Chosen, say: Callable[[str], None]) -> ChangeReport:
         from reconciler.changes.remove import Remover

@@ -10,6 +10,7 @@ from datetime import timedelta
 from reconciler.changes.remove import Remover
 from reconciler.changes.undo import Undoer
 from reconciler.ledger.journal import read_journal
+from reconciler.triage.accepting import removal_scheduler
 from tests.harness import REPOSITORY
 from tests.standin import ACR_PULL, READER, SUBSCRIPTION_SCOPE
 from tests.support import GROUP
@@ -79,6 +80,11 @@ class Bench:
 
     def tag(self, *findings):
         return self.removing(tag=True).apply(findings)
+
+    def schedule(self, *findings, reason="INC-9001", **duration):
+        """With no duration, it cancels."""
+        due = self.estate.now() + timedelta(**duration) if duration else None
+        return removal_scheduler(self.estate.wiring(), lambda _: due, lambda _: reason).apply(findings)
 
     def undoing(self, *, untag=False):
         return Undoer(self.estate.wiring().changer(), untag=untag)

@@ -12,6 +12,7 @@ from reconciler.model.changes import Action, Change, JournalEntry, Stage
 from reconciler.model.coverage import Gap
 from reconciler.model.findings import Kind
 from reconciler.model.ledger import Acknowledgement, Record, Status
+from reconciler.model.removals import removal_of
 from reconciler.model.settings import ChangeSettings, Settings
 from reconciler.model.states import Lock, StateRecord, StateStatus
 from tests.standin import PERSON
@@ -63,6 +64,14 @@ def earlier(stage, action=Action.DELETE, successor=None):
 
 SWAP, TAG = but(action=Action.SWAP), but(action=Action.TAG)
 AGELESS = fresh(finding(created_on=None), assignment=assignment(created_on=None))
+REMOVAL = removal_of(FINDING, NOW, "INC-1", "someone", NOW - timedelta(days=3))
+
+
+def scheduled(removal=REMOVAL):
+    return fresh(but(record=replace(READY.record, removal=removal)), scheduled=removal)
+
+
+LATER = scheduled(replace(REMOVAL, due=NOW + SECOND))
 # By gate: what it holds, and what else it lets through besides READY.
 TABLE = {
     gates.switched_on: ([changes(enabled=False)], []),
@@ -164,11 +173,20 @@ TABLE = {
         [but(due_in_root=6, assignments_in_root=20), but(due_in_root=5, assignments_in_root=5)],
     ),
     gates.daily_limit: ([but(removed_today=25), changes(daily_limit=0)], [but(removed_today=24)]),
+    gates.not_scheduled: (
+        [fresh(scheduled=REMOVAL), but(LATER, unattended=False, by_filter=True)],
+        [but(LATER, unattended=False), but(scheduled(), unattended=False, by_filter=True)],
+    ),
+    gates.as_scheduled: (
+        [fresh(scheduled(), scheduled=None), fresh(scheduled(), assignment=assignment(description="for good"))],
+        [scheduled()],
+    ),
+    gates.reminded: ([LATER, but(scheduled(), due=None), but(scheduled(), due=NOW + SECOND)], [scheduled()]),
 }
 
 
 def test_every_gate_has_a_row_and_none_holds_the_ready_proposal():
-    assert set(TABLE) == {*gates.EVERY_CHANGE, *gates.UNATTENDED, *gates.UNATTENDED_REMOVAL}
+    assert set(TABLE) == {*gates.EVERY_CHANGE, *gates.UNATTENDED, *gates.UNATTENDED_REMOVAL, *gates.SCHEDULED_REMOVAL}
     assert gates.holds(READY) == ()
 
 

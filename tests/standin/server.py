@@ -3,6 +3,7 @@
 import inspect
 import threading
 import time
+from collections import defaultdict
 from email.utils import format_datetime
 from http import HTTPStatus
 
@@ -40,7 +41,8 @@ class StandIn:
         self.requests = []
         self.latency = 0  # seconds, for ARM and Graph
         self.buckets = None
-        self.cards = []
+        self.cards_of = defaultdict(list)  # by workflow
+        self.cards = self.cards_of["teams"]
         self.emails = []
         self.email_status = "Succeeded"
         self.crashes = []  # exceptions of routes and callbacks, which the client saw only as a 500
@@ -48,6 +50,9 @@ class StandIn:
         self._faults = []
         self._callbacks = {"before": [], "after": []}
         self._chaos = Chaos()
+
+    def webhook_of(self, workflow):
+        return self.plain_webhook_url.replace("/teams/", f"/{workflow}/")
 
     def environment(self):
         """The variables that point the product and `DefaultAzureCredential` here."""

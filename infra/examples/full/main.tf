@@ -23,6 +23,6 @@ module "reconciler" {
   communication_service = { id = var.communication_service_id }
   alert_emails          = var.alert_emails
 
-  remove = { kinds = ["redundant", "orphaned"], scopes = var.cleanup_scopes }
+  remove = { kinds = ["redundant", "orphaned", "scheduled"], scopes = var.cleanup_scopes }
   tag    = { kinds = ["redundant", "unmanaged"], scopes = var.cleanup_scopes }
 }

@@ -11,11 +11,10 @@ from reconciler.code.stacks.folders import Folder
 from reconciler.code.stacks.guards import guarded
 from reconciler.code.stacks.stack import Stack
 from reconciler.code.stacks.state_folders import StateFolderIndex
-from reconciler.evidence.claims.states import matches
 from reconciler.model.adoption import CannotPlaceError
 from reconciler.model.errors import InputError, ReadError
 from reconciler.model.findings import Finding
-from reconciler.model.states import StateOutline
+from reconciler.model.states import StateOutline, matches
 from reconciler.model.text import listed
 
 

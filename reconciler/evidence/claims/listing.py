@@ -10,7 +10,7 @@ from reconciler.evidence.claims import states
 from reconciler.model import ids, limits
 from reconciler.model.errors import InputError, ReadError
 from reconciler.model.settings import StateSettings
-from reconciler.model.states import Catalog, StateContent, StateFile, StateRecord, StateStatus
+from reconciler.model.states import Catalog, StateContent, StateFile, StateRecord, StateStatus, matches
 from reconciler.store.store import ClaimsByRoot
 from reconciler.terraform.sources import StateSource
 from reconciler.terraform.state_parser import (
@@ -96,9 +96,7 @@ def _is_chosen(file: StateFile, settings: StateSettings) -> bool:
 
 
 def _may_be_empty(source: StateSource, settings: StateSettings) -> bool:
-    return any(
-        states.matches(name, (*settings.ephemeral, *settings.exclude)) for name in (source.name, f"{source.name}/")
-    )
+    return any(matches(name, (*settings.ephemeral, *settings.exclude)) for name in (source.name, f"{source.name}/"))
 
 
 def read_state(

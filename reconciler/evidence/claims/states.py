@@ -2,19 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from fnmatch import fnmatchcase
 
 from msgspec.structs import replace
 
 from reconciler.model.coverage import Gap
 from reconciler.model.settings import StateSettings
-from reconciler.model.states import CLAIMS_VERSION, StateContent, StateFile, StateRecord, StateStatus
-
-
-def matches(name: str, patterns: Iterable[str]) -> bool:
-    """A pattern fits the whole name, or the part after any slash. `*` crosses slashes."""
-    name = name.replace("\\", "/")
-    return any(fnmatchcase(name, pattern) or fnmatchcase(name, f"*/{pattern}") for pattern in patterns)
+from reconciler.model.states import CLAIMS_VERSION, StateContent, StateFile, StateRecord, StateStatus, matches
 
 
 def is_selected(name: str, settings: StateSettings) -> bool:

@@ -28,7 +28,7 @@ def channels_for(
         trouble=True,
     )
     channels: list[Channel] = []
-    for route in (default, *settings.alerts.routes):
+    for route in (default, *settings.routes):
         is_default = route is default
         prefix = "" if is_default else f"{route.name}-"
         if route.webhook_env:

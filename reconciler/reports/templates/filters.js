@@ -26,6 +26,7 @@ const STATUSES = {
   certain: (finding) => finding.certain,
   uncertain: (finding) => !finding.certain,
   acknowledged: (finding) => finding.acknowledged_until,
+  scheduled: (finding) => finding.removal,
   unacknowledged: (finding) => !finding.acknowledged_until,
 };
 
@@ -47,6 +48,7 @@ function searchText(finding) {
 }
 
 const NOT_KNOWN = "(not known)";
+const NO_TEAM = "none";
 
 // By the name of its field: what a finding has to offer for it.
 const FACETS = {
@@ -55,6 +57,7 @@ const FACETS = {
   root: (finding) => [finding.root],
   state: (finding) => finding.states,
   stack: (finding) => [finding.stack ?? NOT_KNOWN],
+  team: (finding) => [finding.team ?? NO_TEAM],
   role: (finding) => [finding.role],
   creator: (finding) => [finding.creator ?? NOT_KNOWN],
 };
@@ -74,7 +77,7 @@ function offerFacet(select, findings) {
   const tally = new Map();
   for (const value of findings.flatMap(FACETS[select.name])) tally.set(value, (tally.get(value) ?? 0) + 1);
   for (const value of [...tally.keys()].sort(collator.compare)) select.add(new Option(`${value} (${number(tally.get(value))})`, value));
-  select.hidden = [...tally.keys()].every((value) => value === NOT_KNOWN);
+  select.hidden = [...tally.keys()].every((value) => value === NOT_KNOWN || value === NO_TEAM);
 }
 
 function filterInWords(form, values) {

@@ -34,6 +34,7 @@ function findingSummary(finding) {
       element("code", {}, finding.kind),
       !finding.certain && span("badge warning", "uncertain"),
       finding.acknowledged_until && span("badge", "acknowledged"),
+      finding.removal && span("badge", "removal scheduled"),
     ),
     pair("grant", finding.principal, finding.role),
     pair("place", finding.place, finding.within),

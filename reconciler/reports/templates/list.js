@@ -8,7 +8,7 @@ class FindingList {
     this.form = byId("filters");
     this.pager = new Pager(byId("pages"), byId("rows"), findingRow);
     this.chartButtons = document.querySelectorAll("[data-filter]");
-    for (const name of ["state", "stack", "role", "creator"]) offerFacet(this.form.elements[name], findings);
+    for (const name of ["team", "state", "stack", "role", "creator"]) offerFacet(this.form.elements[name], findings);
     bindForm(this.form);
     // A form with one text field and no button is submitted by Enter.
     this.form.addEventListener("submit", () => byId("rows").querySelector("summary")?.focus());

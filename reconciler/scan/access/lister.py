@@ -14,6 +14,7 @@ from reconciler.model.filters import Filters
 from reconciler.model.findings import Finding
 from reconciler.model.ledger import Status
 from reconciler.model.live import Live
+from reconciler.model.states import StateRecord
 from reconciler.model.text import counted
 from reconciler.rules.assess import assess
 from reconciler.scan.access.groups import GroupReader
@@ -34,6 +35,7 @@ class _Estate:
     findings: dict[str, Finding] = field(default_factory=dict)
     recorded: set[str] = field(default_factory=set)
     scopes: list[str] = field(default_factory=list)
+    states: list[StateRecord] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
     not_read: list[Gap] = field(default_factory=list)
 
@@ -52,6 +54,7 @@ class AccessLister:
         source = self.gatherer.source
         estate = self._read(filters.scopes or self.gatherer.settings.scopes)
         filters.check_roles(source.known_roles(), (each.role_name for each in estate.rows))
+        filters.check_owners(self.gatherer.settings.team_names, estate.states)
         groups = GroupReader(self.people, lambda asked: source.directory(asked)[0], reads_azure=source.reads_azure)
         rows = _chosen(estate, replace(filters, scopes=(), principals=()), can_grant)
         reaches = [each for given in filters.principals if (each := groups.reach_of(given, rows, estate.rows))]
@@ -93,7 +96,7 @@ class AccessLister:
         plan = plan_scan(scopes, gatherer.source, gatherer.store, gatherer.settings, gatherer.clock())
         targets = [each for each in plan.targets if not each.via]
         readings = gatherer.read(targets, gatherer.index.refresh({each.root for each in targets}))
-        estate = _Estate(scopes=[each.scope for each in targets], gaps=plan.gaps)
+        estate = _Estate(scopes=[each.scope for each in targets], states=list(readings.states.records), gaps=plan.gaps)
         estate.not_read += [Gap(root, "exclude_scopes leaves it out") for root in plan.left_out]
         estate.gaps += [] if targets or plan.gaps else [Gap("the exports", "they hold no assignment at all")]
 

@@ -11,6 +11,7 @@ from reconciler.rules.assess import AssessedTarget
 from reconciler.rules.assessment import Assessment
 from reconciler.rules.describe import severity_of
 from reconciler.rules.matching import MatchedReading
+from reconciler.rules.team_shares import team_of
 
 _NOBODY = Principal("")
 
@@ -47,6 +48,8 @@ def _row(assessment: Assessment, assessed: AssessedTarget, unread: str | None) -
         created_by_name=lookups.directory.known.get(creator or "", _NOBODY).name or None,
         finding=finding.id if finding else None,
         kind=finding.kind if finding else None,
+        team=team_of(assessment, assessed.teams),
+        likely_stack=finding.likely_stack if finding else None,
         **_owner(assessment, unread),
     )
 

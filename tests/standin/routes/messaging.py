@@ -18,7 +18,7 @@ def post_card(call):
         raise ApiError(401, "DirectApiAuthorizationRequired", message)
     if len(call.body) > CARD_SIZE_CAP:
         raise ApiError(413, "RequestEntityTooLarge", "The message is too large.")
-    call.standin.cards.append(call.json())
+    call.standin.cards_of[call.path.split("/")[2]].append(call.json())
     return Reply(202)
 
 
