@@ -59,6 +59,7 @@ class GrantProperties(Struct, rename="camel", gc=False):
     created_on: str | None = None
     created_by: str | None = None
     updated_on: str | None = None
+    updated_by: str | None = None
     delegated_managed_identity_resource_id: str | None = None
     # PIM
     start_date_time: str | None = None
@@ -135,6 +136,7 @@ def assignment_from(row: GrantRow) -> Assignment:
         created if values.updated_on == values.created_on else time_or_none(values.updated_on),
         values.delegated_managed_identity_resource_id or None,
         unstated,
+        sys.intern(values.updated_by.lower()) if values.updated_by else None,
     )
 
 

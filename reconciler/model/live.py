@@ -27,6 +27,7 @@ class Assignment(Struct, frozen=True, gc=False):
     delegated_identity: str | None = None
     # The fields that Azure's reply left out, where it should have said null.
     unstated: tuple[str, ...] = ()
+    updated_by: str | None = None
 
 
 class Schedule(Struct, frozen=True, gc=False):
