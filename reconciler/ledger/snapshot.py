@@ -16,6 +16,7 @@ from reconciler.ledger.watch import LedgerHealth, coverage_of, hierarchy_of, lef
 from reconciler.model import ids
 from reconciler.model.coverage import DIRECTORY, Gap
 from reconciler.model.errors import InputError
+from reconciler.model.exemption_names import ExemptionNames
 from reconciler.model.filters import Filters
 from reconciler.model.findings import Finding, Fix, worst_first
 from reconciler.model.jobs import ScanStatus
@@ -85,6 +86,13 @@ class StoreSnapshot:
         """The names of the subscriptions and management groups that have been scanned, by id."""
         readings = ((ledger.root, each) for ledger in self.ledgers for each in ledger.coverage.values())
         return {root: each.root_name or "" for root, each in sorted(readings, key=lambda pair: bool(pair[1].root_name))}
+
+    @cached_property
+    def exemption_names(self) -> ExemptionNames:
+        if not self._settings.exemptions:
+            return ExemptionNames((), ())
+        scopes = (each for ledger in self.ledgers for each in widest(ledger.coverage))
+        return ExemptionNames(scopes, (each.finding for each in self.recorded.values()), self._roles.read().roles)
 
     def with_scope_names(self, filters: Filters) -> Filters:
         names = tuple(self.scope_names.get(ids.normalize(each)) or each for each in filters.scopes)
@@ -188,6 +196,7 @@ class StoreSnapshot:
             left_out=self.left_out,
             asked=[] if EVERYTHING_VISIBLE in watched else watched,
             patterns=self._patterns,
+            names=self.exemption_names,
         )
         note = inheritance_note(self._inherited(filters), "--inherited, or inherited=true,")
         notes = [note, *report.notes] if note else report.notes

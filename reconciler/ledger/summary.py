@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from reconciler.model import ids
 from reconciler.model.completeness import sorted_out
 from reconciler.model.coverage import INHERITED, Coverage, Gap
+from reconciler.model.exemption_names import ExemptionNames, place_of
 from reconciler.model.findings import Finding, worst_first
 from reconciler.model.ledger import Acknowledgement, Day, Ledger
 from reconciler.model.removals import ScheduledRemoval
@@ -37,6 +38,7 @@ def summarise(
     left_out: Iterable[str] = (),
     asked: Sequence[str] = (),
     patterns: StateSettings | None = None,
+    names: ExemptionNames | None = None,
 ) -> Report:
     """Builds the report of a scan or of the store. `asked` is the scopes that were named, if any."""
     ordered = worst_first(findings)
@@ -66,7 +68,13 @@ def summarise(
             *dict.fromkeys(note for scope in scopes for note in scope.notes),
             *dict.fromkeys(each.missing_state for each in ordered if each.missing_state),
             *_state_notes(states),
-            *_exemption_notes(settings, scopes, now, complete=not all_gaps),
+            *_exemption_notes(
+                settings,
+                scopes,
+                names or ExemptionNames(scopes, ()),
+                now,
+                complete=not all_gaps,
+            ),
         ],
         scopes=list(scopes),
         states=[each for each in states if each.status is not StateStatus.SKIPPED or not each.name.endswith(_CODE)],
@@ -188,23 +196,27 @@ def _state_notes(states: Sequence[StateRecord]) -> list[str]:
     return notes
 
 
-def _exemption_notes(settings: Settings, scopes: Sequence[Coverage], now: datetime, *, complete: bool) -> list[str]:
+def _exemption_notes(
+    settings: Settings, scopes: Sequence[Coverage], names: ExemptionNames, now: datetime, *, complete: bool
+) -> list[str]:
     used = {label for scope in scopes for label in scope.exemptions_used}
     read, notes = {ids.normalize(each.scope) for each in scopes}, []
     for exemption in settings.exemptions:
         if is_expired(exemption, now):
-            notes.append(f"The exemption for {exemption.label} expired on {exemption.expires} ({exemption.reason}).")
+            notes.append(
+                f"The exemption for {names.of(exemption)} expired on {exemption.expires} ({exemption.reason})."
+            )
         elif scopes and all(exemption.role in scope.unknown_roles for scope in scopes):
             near = next(filter(None, (scope.unknown_roles[exemption.role or ""] for scope in scopes)), None)
             hint = f" Did you mean {near!r}?" if near else ""
-            notes.append(f"The exemption for {exemption.label} protects nothing: no known role has that name.{hint}")
+            notes.append(
+                f"The exemption for {names.of(exemption)} protects nothing: no known role has that name.{hint}"
+            )
         elif complete and exemption.label not in used and _was_in_reach(exemption, read):
-            notes.append(f"The exemption for {exemption.label} is unused in these scopes ({exemption.reason}).")
+            notes.append(f"The exemption for {names.of(exemption)} is unused in these scopes ({exemption.reason}).")
     return notes
 
 
 def _was_in_reach(exemption: Exemption, read: set[str]) -> bool:
-    where = exemption.scope or (
-        ids.scope_of(exemption.assignment) if "/" in (exemption.assignment or "") and exemption.assignment else ""
-    )
+    where = place_of(exemption)
     return not where or not read.isdisjoint(ids.path_up(ids.normalize(where)))

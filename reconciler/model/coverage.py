@@ -71,6 +71,19 @@ class Share(Struct, frozen=True):
     owned: int
 
 
+class ExemptGrants(Struct, frozen=True):
+    """The grants of one target that an exemption fits, or did until it expired."""
+
+    # Of the first.
+    scope: str
+    role: str
+    principal: str
+    # By id: its role, its principal and its creator.
+    names: dict[str, str]
+    # Of them all.
+    teams: tuple[str, ...]
+
+
 class Coverage(Struct, frozen=True, kw_only=True):
     """What one scan of one target read and counted."""
 
@@ -105,6 +118,8 @@ class Coverage(Struct, frozen=True, kw_only=True):
     teams: dict[str, Share] = {}
     # The service principals that made assignments which a state holds. None where an earlier release did not say.
     creators_in_state: tuple[str, ...] | None = None
+    # By the exemption's label.
+    exempt: dict[str, ExemptGrants] = {}
 
     @property
     def complete(self) -> bool:

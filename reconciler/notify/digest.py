@@ -1,6 +1,6 @@
 """Decides what one channel has not been sent yet."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -21,6 +21,7 @@ from reconciler.model.teams import TeamFinder
 from reconciler.model.terms import how_wider, terms_of
 from reconciler.model.text import minute
 from reconciler.notify import change_notices, removal_notices, weekly
+from reconciler.notify.exemption_notices import Expiry, of_expiries
 from reconciler.notify.routing import Audience, Subject, subject_of
 
 # A new channel hears of earlier findings as a backlog, and of earlier changes not at all.
@@ -54,6 +55,7 @@ class AlertInputs(Struct, frozen=True, kw_only=True):
     privileged: Sequence[PrivilegedGrant] = ()
     # Why the findings may not be all.
     gaps: Sequence[Gap] = ()
+    expiries: Sequence[Expiry] = ()
 
 
 class ChannelDigest:
@@ -83,7 +85,7 @@ class ChannelDigest:
             created_at=inputs.now,
             changes=tuple(self._changes()),
             planned=(*self._scheduled(settings), *self._planned(settings.changes.grace)),
-            trouble=tuple(each for each in self._trouble if each.keys[0] not in delivered.trouble),
+            trouble=(*(each for each in self._trouble if each.keys[0] not in delivered.trouble), *self._expiries()),
             **listed,
             remarks=self._remarks,
             store=inputs.store,
@@ -113,7 +115,8 @@ class ChannelDigest:
             ends_since=self._ends_since,
             checked_at=self.after_attempt().checked_at,
             findings=findings,
-            trouble=(before.trouble | shown) & {each.keys[0] for each in self._trouble},
+            trouble=(before.trouble | shown)
+            & {*(each.keys[0] for each in self._trouble), *(each.key for each in inputs.expiries)},
             changes=frozenset(filter(self._still_applies, before.changes))
             | (shown & {key for each in digest.changes for key in each.keys}),
             planned={key: due for key, due in before.planned.items() if key in plans or inputs.is_partial}
@@ -225,6 +228,14 @@ class ChannelDigest:
         is_overdue = self._inputs.never_scanned and self._inputs.now - self._since > settings.alerts.overdue_after
         overdue = Notice(("overdue",), "The scan is overdue", "None has been recorded yet.", urgent=True)
         return sorted([*self._inputs.trouble, *([overdue] if is_overdue else [])], key=lambda each: not each.urgent)
+
+    def _expiries(self) -> Iterable[Notice]:
+        inputs, sent = self._inputs, self._before.trouble
+        # Their names and teams come from the scan.
+        if inputs.is_scanning or inputs.never_scanned:
+            return ()
+        unsent = [each for each in inputs.expiries if each.key not in sent and self._audience.gets_expiry(each.team)]
+        return of_expiries(unsent, inputs.store)
 
     def _changes(self) -> list[Notice]:
         inputs, sent = self._inputs, self._before.changes

@@ -18,6 +18,7 @@ from reconciler.model.settings import Settings
 from reconciler.model.text import minute
 from reconciler.notify import trouble
 from reconciler.notify.digest import AlertInputs, ChannelDigest
+from reconciler.notify.exemption_notices import expiries
 from reconciler.notify.routing import Audience
 from reconciler.store.store import Store
 from reconciler.transport.parallel import parallel_map
@@ -104,7 +105,7 @@ class Notifier:
                 ),
                 *trouble.of_harms(history.harms, location),
                 *trouble.of_channels(list(filter(None, failures)), location),
-                *trouble.of_settings(self.settings, records.planned, now, location),
+                *trouble.of_surges(records.planned, location),
             ],
             changes=history.changes,
             uncovered=[change for change in history.removed_as_redundant(now) if change.id in uncovered],
@@ -117,6 +118,7 @@ class Notifier:
             store=location,
             privileged=[each for ledger in records.ledgers for each in ledger.privileged.grants.values()],
             gaps=records.gaps,
+            expiries=expiries(self.settings.exemptions, records.exemption_names, records.teams, now),
         )
 
 

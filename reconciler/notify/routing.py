@@ -60,6 +60,12 @@ class Audience:
             return is_urgent or subject.team not in self.teams_with_channels
         return self._passes_filters(subject)
 
+    def gets_expiry(self, team: str | None) -> bool:
+        """Whether it hears that an exemption of this team expires."""
+        if isinstance(self.route, Team) or self.is_default:
+            return self.gets_notice(Subject(None, "", (), team))
+        return self.route.trouble or (self.stands_in and team not in self.teams_with_channels)
+
     def _passes_filters(self, subject: Subject) -> bool:
         return (not self.route.kinds or subject.kind in self.route.kinds) and self._covers(subject)
 

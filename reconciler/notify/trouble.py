@@ -12,7 +12,6 @@ from reconciler.model.coverage import Coverage, Gap
 from reconciler.model.settings import Settings
 from reconciler.model.states import StateRecord
 from reconciler.model.text import minute, span
-from reconciler.rules.exemptions import is_expired
 from reconciler.rules.pending import LONGEST_APPLY
 
 # A full scan is worked off in minutes, and is given this long before what it has not reached counts as trouble.
@@ -84,13 +83,7 @@ def of_quotas(scopes: Sequence[Coverage], settings: Settings, store: str) -> Ite
             yield Notice((f"quota {quota.scope.lower()}",), "The limit of assignments is near", text, command)
 
 
-def of_settings(
-    settings: Settings, planned: Mapping[str, PlannedRemoval], now: datetime, store: str
-) -> Iterator[Notice]:
-    for exemption in settings.exemptions:
-        if is_expired(exemption, now):
-            text = f"The exemption for {exemption.label} ended on {exemption.expires} ({exemption.reason})."
-            yield Notice((f"exemption {exemption.label}",), "An exemption has expired", text)
+def of_surges(planned: Mapping[str, PlannedRemoval], store: str) -> Iterator[Notice]:
     for surge in sorted({each.surge for each in planned.values() if each.surge}):
         text = f"{surge}. None is removed there: so many at once usually means that a state is missing."
         yield Notice((f"surge {surge}",), "Removals are held back", text, shell.own_command(store, "remediate"), True)

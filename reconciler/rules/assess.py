@@ -18,6 +18,7 @@ from reconciler.model.teams import TeamFinder
 from reconciler.rules.assessment import Assessments
 from reconciler.rules.endings import ending_of
 from reconciler.rules.evidence import Evidence
+from reconciler.rules.exempt_grants import exempt_grants
 from reconciler.rules.finding_maker import FindingMaker
 from reconciler.rules.likely_stack import StackFinder
 from reconciler.rules.matching import MatchedReading
@@ -76,6 +77,7 @@ def assess(matched: MatchedReading, evidence: Evidence, settings: Settings) -> A
         reclaimable=sum(each.kind in (Kind.REDUNDANT, Kind.ORPHANED) and not each.protected for each in findings),
         uncovered=tuple(change.id for change in evidence.removed if _lost_its_cover(change, matched, evidence)),
         exemptions_used=tuple(sorted(maker.exemptions_used)),
+        exempt=exempt_grants(settings.exemptions, matched, evidence, teams),
         unknown_roles=owners.unknown_roles(),
         above=tuple(sorted(live.above)),
         savings=_savings(matched, evidence, settings),

@@ -15,6 +15,7 @@ from reconciler.ledger.archive import expire
 from reconciler.ledger.removals import scheduled_among
 from reconciler.model.access import Access, AccessReport
 from reconciler.model.coverage import Gap
+from reconciler.model.exemption_names import ExemptionNames
 from reconciler.model.ledger import Ledger
 from reconciler.model.live import Live, Target
 from reconciler.model.removals import asked_by_description
@@ -96,6 +97,10 @@ class Scanner(Gatherer):
         scopes = [each.verdict.coverage for each in results]
         missing = missing_states((each for each in found if not each.pending), scopes)
         findings = (with_missing_state(each, missing) for each in found)
+        recorded = (record.finding for each in results if each.ledger for record in each.ledger.records.values())
+        names = (
+            ExemptionNames(scopes, (*recorded, *found), self.source.known_roles()) if self.settings.exemptions else None
+        )
         report = summary.summarise(
             "scan",
             self.clock(),
@@ -103,6 +108,7 @@ class Scanner(Gatherer):
             scopes=scopes,
             findings=(with_fix(each, self.store.location) for each in findings) if with_fixes else findings,
             states=states.records,
+            names=names,
             gaps=[*gaps, *lost_states],
             not_read=[Gap(root, _OUTSIDE) for root in unscanned],
             left_out=plan.left_out,

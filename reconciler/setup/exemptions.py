@@ -1,42 +1,29 @@
-"""Adds exemptions to a settings file, and tells what each one matches."""
+"""Adds, renews and deletes the exemptions of a settings file."""
 
+import codecs
 import json
 import re
-from collections.abc import Sequence
-from dataclasses import replace as replace_field
+from collections.abc import Collection, Mapping, Sequence
 from datetime import date, datetime, timedelta
 from typing import Any
 
-from msgspec import UNSET, Struct
 from msgspec.structs import replace
 
 from reconciler.model import ids, limits
-from reconciler.model.basis import FixFacts
-from reconciler.model.coverage import Gap
 from reconciler.model.errors import InputError
 from reconciler.model.filters import Filters
 from reconciler.model.findings import Finding, Kind
-from reconciler.model.hierarchy import Hierarchy
-from reconciler.model.live import Role
 from reconciler.model.settings import AsDecided, Exemption, ObjectId, Scope
 from reconciler.model.text import one_line
-from reconciler.rules.exemptions import fits, is_expired
-from reconciler.scan.scanner import Scanner
 from reconciler.setup.settings_parser import document_of, parse_settings, parse_toml
+from reconciler.setup.toml_entries import Edit, edited, entries_of
 from reconciler.transport.files import read_bytes
 
 # An exemption never hides a collision or an orphan.
 EXEMPTABLE = (Kind.UNMANAGED, Kind.REDUNDANT, Kind.BYPASSES_PIM)
-_INLINE_LIST = re.compile(r"^[ \t]*exemptions[ \t]*=[ \t]*\[", re.MULTILINE)
+_INLINE_LIST = re.compile(r"^\ufeff?[ \t]*exemptions[ \t]*=[ \t]*\[", re.MULTILINE)
 # An exemption, and a comment for the line above it.
 Addition = tuple[Exemption, str]
-
-
-class ExemptionMatches(Struct, frozen=True):
-    exemption: Exemption
-    expired: bool
-    # What would be a finding without it.
-    findings: list[Finding]
 
 
 def last_day(end: datetime | None) -> date | None:
@@ -72,9 +59,7 @@ def for_pattern(filters: Filters, terms: Exemption, known: Sequence[Finding]) ->
 
 def with_exemptions(path: str, additions: Sequence[Addition]) -> tuple[bytes, int]:
     """The file's new content, in which every byte stays, and the number of exemptions that it did not have."""
-    data = read_bytes(path, limits.SETTINGS)
-    encoding = json.detect_encoding(data)
-    text = data.decode(encoding)
+    text, encoding = _read(path)
     before = _exemptions_in(text, path)
     present = set(before)
     new = [(exemption, comment) for exemption, comment in dict(additions).items() if exemption not in present]
@@ -94,35 +79,66 @@ def with_exemptions(path: str, additions: Sequence[Addition]) -> tuple[bytes, in
     return data, len(new)
 
 
-def matches_of(scanner: Scanner) -> tuple[list[ExemptionMatches], list[Gap]]:
-    """What each exemption hides, by a scan without them. The scanner must record nothing."""
-    settings, now = scanner.settings, scanner.clock()
-    without = replace_field(scanner, settings=replace(settings, exemptions=()))
-    report = without.scan(settings.scopes, with_fixes=False)
-    findings = [*report.findings, *report.pending]
-    by_name: dict[str, list[Finding]] = {}
-    for finding in findings:
-        by_name.setdefault(ids.last_segment(finding.assignment_id or ""), []).append(finding)
-    found, hierarchy = [], scanner.source.hierarchy(settings.named_groups)[0]
-    for exemption in settings.exemptions:
-        candidates = by_name.get(ids.last_segment(exemption.assignment), []) if exemption.assignment else findings
-        matched = [replace(each, basis=UNSET) for each in candidates if _fits(exemption, each, hierarchy)]
-        found.append(ExemptionMatches(exemption, is_expired(exemption, now), matched))
-    return found, report.gaps
+def with_renewed(path: str, chosen: Collection[Exemption], last: date, approved_by: str | None) -> bytes:
+    """The file's new content. What was decided of each grant stays as it is."""
+    values: dict[str, Any] = {"expires": last, **({"approved_by": approved_by} if approved_by else {})}
+    text, encoding = _read(path)
+    before = _exemptions_among(text, path, chosen)
+    edits = [
+        entry.setting(key, _as_toml(value), before="expires")
+        for exemption, entry in zip(before, entries_of(text, "exemptions"), strict=True)
+        if exemption in chosen
+        for key, value in values.items()
+    ]
+    after = [replace(each, **values) if each in chosen else each for each in before]
+    return _checked(text, edits, after, path).encode(encoding)
 
 
-def _fits(exemption: Exemption, finding: Finding, hierarchy: Hierarchy) -> bool:
-    holder = finding.basis.holder if isinstance(finding.basis, FixFacts) else None
-    role = Role(finding.role_name) if finding.role_name else None
-    return holder is not None and fits(exemption, holder, role, hierarchy) is True
+def without(path: str, chosen: Mapping[Exemption, str]) -> bytes:
+    """The file's new content. Each exemption comes with its name, which `exempt` wrote in a comment above it."""
+    text, encoding = _read(path)
+    before = _exemptions_among(text, path, chosen)
+    edits = [
+        edit
+        for exemption, entry in zip(before, entries_of(text, "exemptions"), strict=True)
+        if exemption in chosen
+        for edit in entry.removal(one_line(chosen[exemption]))
+    ]
+    return _checked(text, edits, [each for each in before if each not in chosen], path).encode(encoding)
+
+
+def _read(path: str) -> tuple[str, str]:
+    """The text, and an encoding that gives the same bytes again."""
+    data = read_bytes(path, limits.SETTINGS)
+    # As "utf-16" it would be written in this computer's byte order. This way its mark stays in the text.
+    encoding = "utf-16-be" if data.startswith(codecs.BOM_UTF16_BE) else json.detect_encoding(data)
+    return data.decode(encoding), encoding
+
+
+def _checked(text: str, edits: Sequence[Edit], expected: Sequence[Exemption], path: str) -> str:
+    after = edited(text, edits)
+    others = [_document(each, path) | {"exemptions": None} for each in (text, after)]
+    if list(_exemptions_in(after, path)) != expected or others[0] != others[1]:
+        raise InputError(f"{path}: the way that this file lists its exemptions cannot be edited. Change it by hand.")
+    return after
+
+
+def _exemptions_among(text: str, path: str, chosen: Collection[Exemption]) -> tuple[Exemption, ...]:
+    found = _exemptions_in(text, path)
+    if not set(found).issuperset(chosen):
+        raise InputError(f"{path} was changed meanwhile, or a variable sets the exemptions. Nothing was written.")
+    return found
 
 
 def _exemptions_in(text: str, path: str) -> tuple[Exemption, ...]:
+    return parse_settings({"exemptions": _document(text, path).get("exemptions", [])}, path, {}, {}).exemptions
+
+
+def _document(text: str, path: str) -> dict[str, Any]:
     try:
-        document = parse_toml(text.encode())
+        return parse_toml(text.removeprefix("\ufeff").encode())
     except ValueError as error:
         raise InputError(f"{path}: {error}") from None
-    return parse_settings({"exemptions": document.get("exemptions", [])}, path, {}, {}).exemptions
 
 
 def _pairs(table: Exemption | dict[str, Any]) -> list[str]:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import getpass
-from collections.abc import Callable, Iterable, Sequence
-from datetime import datetime, timedelta
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from datetime import date, datetime, timedelta
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -102,6 +102,16 @@ def add_exemptions(wiring: Wiring, additions: Sequence[exemptions.Addition]) -> 
         data, added = exemptions.with_exemptions(wiring.settings_file, additions)
         wiring.replace_settings(data)
     return added
+
+
+def renew_exemptions(wiring: Wiring, chosen: Collection[Exemption], last: date, approved_by: str | None) -> None:
+    with holding(wiring.settings_file):
+        wiring.replace_settings(exemptions.with_renewed(wiring.settings_file, chosen, last, approved_by))
+
+
+def delete_exemptions(wiring: Wiring, named: Mapping[Exemption, str]) -> None:
+    with holding(wiring.settings_file):
+        wiring.replace_settings(exemptions.without(wiring.settings_file, named))
 
 
 def keep(wiring: Wiring, findings: Iterable[Finding], how: str) -> None:
