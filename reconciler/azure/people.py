@@ -7,9 +7,10 @@ import msgspec
 
 from reconciler.azure.api import Api
 from reconciler.azure.rows import Page
-from reconciler.model import principal_types
+from reconciler.model import ids, principal_types
 from reconciler.model.errors import ReadError
-from reconciler.model.live import Account, Principal
+from reconciler.model.live import Account, Contact, Principal
+from reconciler.model.settings import MAIL_ADDRESS
 from reconciler.transport.parallel import parallel_map
 
 _COLLECTIONS = {"User": "users", "Group": "groups", "ServicePrincipal": "servicePrincipals"}
@@ -37,6 +38,7 @@ class DirectoryObject(msgspec.Struct, rename="camel"):
     app_id: str | None = None
     app_owner_organization_id: str | None = None
     alternative_names: list[str] | None = None
+    mail: str | None = None
 
     @property
     def account(self) -> Account:
@@ -109,6 +111,19 @@ class People:
             each for listed in parallel_map(self._by_filter, batches(unstated, _FILTERED_BATCH)) for each in listed
         ]
         return {each.id.lower(): each.account for each in found}
+
+    def contact_of(self, user: str) -> Contact | None:
+        """None unless Graph says that it is a person, a member of this tenant, and enabled."""
+        query = {"$select": f"{_ACCOUNT},displayName,userPrincipalName,mail"}
+        found = self._api.find(f"/v1.0/users/{user}", query, DirectoryObject) if ids.GUID.fullmatch(user) else None
+        if found is None or type_named(found.odata_type) not in ("", "User"):
+            return None
+        sign_in_name = found.user_principal_name or ""
+        # Someone invited from another tenant can be given the type Member, and keeps this mark.
+        if found.user_type != "Member" or not found.account_enabled or "#EXT#" in sign_in_name.upper():
+            return None
+        mail = found.mail if MAIL_ADDRESS.fullmatch(found.mail or "") else None
+        return Contact(found.display_name or sign_in_name, sign_in_name, mail)
 
     def _by_ids(self, users: list[str]) -> list[DirectoryObject]:
         body = {"ids": users, "types": ["user"]}

@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from reconciler.model.findings import Finding, Severity
+from reconciler.model.live import Contact
 from reconciler.model.settings import Route
 from reconciler.model.terms import Terms
 from reconciler.model.text import counted
@@ -68,6 +69,8 @@ class Digest(Struct, frozen=True, kw_only=True):
     privileged: tuple[Notice, ...] = ()
     week: Week | None = None
     links: Links = Links()
+    # By finding id: who made it, where they are to be told.
+    creators: dict[str, Contact] = {}
 
     @property
     def title(self) -> str:
@@ -134,6 +137,30 @@ class Delivered(Struct, frozen=True):
     privileged: frozenset[str] = frozenset()
     # When it last got the weekly digest.
     week_at: datetime | None = None
+
+
+class CreatorMail(Struct, frozen=True, array_like=True):
+    """The last attempt to tell the creator of one grant."""
+
+    at: datetime
+    failures: int = 0
+    # None once it was sent, or is not to be.
+    retry_at: datetime | None = None
+
+
+class CreatorsTold(Struct, frozen=True):
+    # When `alerts.tell_creator` was turned on. None while it is off.
+    since: datetime | None = None
+    grants: dict[str, CreatorMail] = {}
+
+
+class Delivery(Struct, frozen=True):
+    """The outcome of a run for one channel."""
+
+    channel: str
+    sent: bool
+    summary: str = ""
+    problem: str = ""
 
 
 class Channel(Protocol):

@@ -146,6 +146,15 @@ class Account(Struct, frozen=True, array_like=True):
     is_guest: bool | None = None
 
 
+class Contact(Struct, frozen=True):
+    """How to reach a member of the tenant."""
+
+    name: str
+    sign_in_name: str
+    # None for an account without a mailbox.
+    mail: str | None
+
+
 class Directory(Struct, frozen=True):
     known: dict[str, Principal] = {}
     # Looked up and not found, by a look-up that did find others.

@@ -25,6 +25,7 @@ PUBLIC_ARM = Endpoint("https://management.azure.com")
 LOWEST_LIMIT, USUAL_LIMIT = 4000, 5000
 HISTORY_KEPT = timedelta(days=400)
 VAULT_KEY = re.compile(r"(?P<vault>https?://[^/@?#]+)/keys/(?P<name>[A-Za-z0-9-]+)(?:/\w*)?")
+MAIL_ADDRESS = re.compile(r"[A-Za-z0-9.!#$%&'*+/=?^_`{|}~-]+@[A-Za-z0-9.-]+")
 _ORIGIN = re.compile(r"https?://[^/@?#\s]+", re.IGNORECASE)
 UNATTENDED_REMOVAL = (Kind.REDUNDANT, Kind.ORPHANED, Kind.REPLACED)
 CHANGEABLE = (*UNATTENDED_REMOVAL, Kind.BLOCKS_CREATE, Kind.UNMANAGED, Kind.BYPASSES_PIM)
@@ -143,6 +144,7 @@ class AlertSettings(SettingsTable, frozen=True, kw_only=True):
     tell_privileged: bool = False
     weekly_digest: bool = False
     fix_within: timedelta = timedelta(days=30)
+    tell_creator: bool = False
 
     def problems(self) -> list[tuple[str, str]]:
         names = [route.name for route in self.routes]
@@ -266,6 +268,10 @@ class Settings(SettingsTable, frozen=True, kw_only=True):
                 return [("exclude_scopes", f"{normalized} is no subscription or management group; exempt it instead")]
         if any(route.to for route in self.routes) and not self.email.can_send:
             return [("email.smtp_host", "a route or a team gets email, so `smtp_host` or `acs_endpoint` is needed")]
+        if self.alerts.tell_creator and not self.email.can_send:
+            return [("alerts.tell_creator", "sends email, so `email.smtp_host` or `email.acs_endpoint` is needed")]
+        if self.alerts.tell_creator and not self.graph:
+            return [("alerts.tell_creator", "takes addresses from the directory, so `graph` has to be on")]
         names = [route.name for route in self.routes]
         if twice := next((team.name for team in self.teams if names.count(team.name) > 1), None):
             return [("teams", f"another team or a route is also named {twice}")]

@@ -15,6 +15,7 @@ from reconciler.model.coverage import Gap
 from reconciler.model.findings import Finding, Severity, worst_first
 from reconciler.model.hierarchy import Hierarchy
 from reconciler.model.ledger import Acknowledgement, Event, PrivilegedGrant, Record, Status
+from reconciler.model.live import Contact
 from reconciler.model.removals import REMINDER_AHEAD, ScheduledRemoval
 from reconciler.model.settings import SCHEDULED, Settings
 from reconciler.model.teams import TeamFinder
@@ -56,6 +57,8 @@ class AlertInputs(Struct, frozen=True, kw_only=True):
     # Why the findings may not be all.
     gaps: Sequence[Gap] = ()
     expiries: Sequence[Expiry] = ()
+    # By finding id: the creators to mention.
+    creators: Mapping[str, Contact] = {}
 
 
 class ChannelDigest:
@@ -92,6 +95,7 @@ class ChannelDigest:
             privileged=tuple(self._privileged()) if settings.alerts.tell_privileged else (),
             week=self._week(settings.alerts.fix_within) if settings.alerts.weekly_digest else None,
             links=settings.links,
+            creators={each.id: inputs.creators[each.id] for each in findings["new"] if each.id in inputs.creators},
         )
 
     def after_sending(self, shown: frozenset[str]) -> Delivered:

@@ -4,19 +4,20 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from reconciler.ledger.journal import read_journal
 from reconciler.ledger.recording import widest
 from reconciler.ledger.snapshot import StoreSnapshot
 from reconciler.logs import log_event
-from reconciler.model.alerts import Channel, Digest, Notice
+from reconciler.model.alerts import Channel, Delivery, Digest, Notice
 from reconciler.model.coverage import Gap
 from reconciler.model.errors import BusyError, DeliveryError, DocumentError, StoreError
+from reconciler.model.live import Contact
 from reconciler.model.settings import Settings
 from reconciler.model.text import minute
-from reconciler.notify import trouble
+from reconciler.notify import creators, trouble
+from reconciler.notify.creators import CreatorMailer
 from reconciler.notify.digest import AlertInputs, ChannelDigest
 from reconciler.notify.exemption_notices import expiries
 from reconciler.notify.routing import Audience
@@ -28,15 +29,6 @@ _TEST = Notice(("test",), "Test message", "This channel works. Nothing is wrong,
 _LASTING_FAILURE = timedelta(minutes=30)
 
 
-class Delivery(Struct, frozen=True):
-    """The outcome of a run for one channel."""
-
-    channel: str
-    sent: bool
-    summary: str = ""
-    problem: str = ""
-
-
 @dataclass(frozen=True)
 class Notifier:
     """Sends each channel one digest of what is new in the store."""
@@ -45,19 +37,36 @@ class Notifier:
     store: Store
     channels: Sequence[Channel]
     clock: Callable[[], datetime]
+    # None unless `alerts.tell_creator` is on.
+    creator_mailer: CreatorMailer | None = None
 
     def notify(self) -> list[Delivery]:
         deliveries = []
-        if self.channels:
+        if names := [*(each.name for each in self.channels), *([creators.NAME] if self.creator_mailer else [])]:
             try:
                 # Read under the lease, so that a slow run cannot send older findings after a newer run.
                 with self.store.lease("notify"):
-                    inputs = self._read_inputs()
-                    deliveries = list(parallel_map(lambda channel: self._send_to(channel, inputs), self.channels))
+                    deliveries = self._send_all(self._read_inputs())
             except BusyError:
-                deliveries = [Delivery(channel.name, False, "another run is sending") for channel in self.channels]
+                deliveries = [Delivery(name, False, "another run is sending") for name in names]
+        if not self.creator_mailer:
+            creators.note_that_it_is_off(self.store)
         log_event("notify", deliveries=deliveries)
         return deliveries
+
+    def _send_all(self, inputs: AlertInputs) -> list[Delivery]:
+        """The channels come first, as the mail service may take only a few mails an hour."""
+        if not self.creator_mailer:
+            return self._send_to_channels(inputs)
+        try:
+            due = self.creator_mailer.due(inputs)
+        except StoreError as error:
+            return [*self._send_to_channels(inputs), Delivery(creators.NAME, False, problem=str(error))]
+        contacts = {each.id: contact for findings, contact in due if isinstance(contact, Contact) for each in findings}
+        return [*self._send_to_channels(replace(inputs, creators=contacts)), self.creator_mailer.tell(due, inputs.now)]
+
+    def _send_to_channels(self, inputs: AlertInputs) -> list[Delivery]:
+        return list(parallel_map(lambda channel: self._send_to(channel, inputs), self.channels))
 
     def _send_to(self, channel: Channel, inputs: AlertInputs) -> Delivery:
         audience = Audience.of(channel, self.channels, inputs.teams, inputs.hierarchy)

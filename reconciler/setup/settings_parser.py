@@ -15,11 +15,10 @@ import msgspec
 
 from reconciler.model import ids, urls
 from reconciler.model.errors import InputError
-from reconciler.model.settings import Endpoint, MailAddress, ObjectId, Scope, Settings, SettingsTable
+from reconciler.model.settings import MAIL_ADDRESS, Endpoint, MailAddress, ObjectId, Scope, Settings, SettingsTable
 from reconciler.model.text import parse_duration
 
 PREFIX = "RECONCILER_"
-_MAIL_ADDRESS = re.compile(r"[A-Za-z0-9.!#$%&'*+/=?^_`{|}~-]+@[A-Za-z0-9.-]+")
 _BOOLEANS = {"yes": True, "on": True, "no": False, "off": False}
 # tomllib takes time and memory with the square of a key's parts.
 _LONG_DOTTED_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){20}""")
@@ -172,7 +171,7 @@ def _endpoint(text: str) -> str:
 
 
 def _mail_address(text: str) -> str:
-    if not _MAIL_ADDRESS.fullmatch(text.strip()):
+    if not MAIL_ADDRESS.fullmatch(text.strip()):
         raise ValueError(f"{text!r} is not a plain email address")
     return text.strip()
 

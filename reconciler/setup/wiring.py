@@ -26,6 +26,7 @@ from reconciler.model.filters import is_scope_name, scope_named
 from reconciler.model.progress import Progress, silently
 from reconciler.model.report import Report
 from reconciler.model.settings import Settings, StateSettings
+from reconciler.notify.creators import CreatorMailer
 from reconciler.notify.notifier import Notifier
 from reconciler.review.check import Checker
 from reconciler.review.explain import Explainer
@@ -217,7 +218,18 @@ class Wiring:
 
     @cached_property
     def notifier(self) -> Notifier:
-        return Notifier(self.settings, self.stored(), self.channels, self.clock)
+        mailer = self._creator_mailer() if self.settings.alerts.tell_creator else None
+        return Notifier(self.settings, self.stored(), self.channels, self.clock, mailer)
+
+    def _creator_mailer(self) -> CreatorMailer:
+        from reconciler.notify.channels.configured import mailer_to
+
+        return CreatorMailer(
+            self.settings,
+            self.stored(),
+            lambda user: graph.people.contact_of(user) if (graph := self.azure.graph) else None,
+            lambda address: mailer_to(address, self.settings.email, self.environment, lambda: self.credential),
+        )
 
     def changer(self, *, deployed: bool = False, stop: threading.Event | None = None) -> Changer:
         from reconciler.changes.changer import Changer

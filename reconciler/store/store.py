@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 from typing import Any, TypeVar
 
 from reconciler.model import ids
-from reconciler.model.alerts import Delivered
+from reconciler.model.alerts import CreatorsTold, Delivered
 from reconciler.model.audit import AuditPage
 from reconciler.model.changes import JournalPage, PlannedRemoval
 from reconciler.model.claims import Claim
@@ -49,6 +49,7 @@ class Store:
         self.acknowledgements = Document(backend, "acknowledgements.json", dict[str, Acknowledgement], {})
         self.kept = Document(backend, "kept.json", dict[str, Acknowledgement], {})
         self.planned = Document(backend, "planned.json", dict[str, PlannedRemoval], {})
+        self.creators = Document(backend, "creators.json", CreatorsTold, CreatorsTold(), disposable=True)
         self.restrictions = Document(backend, "restrictions.json", Restrictions, Restrictions())
         self.roles = Document(backend, "lookups/roles.json", RoleCatalog, RoleCatalog(), disposable=True)
         self.deployments = Document(

@@ -19,6 +19,7 @@ class SmtpServer:
         self.logins = []
         self.credentials = None  # set to (user, password) to demand AUTH
         self.reply = "250 OK"  # set to an error to refuse mail
+        self.unknown = set()  # addresses to refuse
         self._tls = certificates.server_context()
 
     def __enter__(self):
@@ -39,6 +40,12 @@ class SmtpServer:
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
+
+    async def handle_RCPT(self, server, session, envelope, address, options):
+        if address in self.unknown:
+            return "550 5.1.1 No such user"
+        envelope.rcpt_tos.append(address)
+        return "250 OK"
 
     async def handle_DATA(self, server, session, envelope):
         if self.credentials and not session.authenticated:

@@ -18,6 +18,8 @@ PROPERTIES = {
     "AdaptiveCard": {"version", "msteams", "body"},
     "RichTextBlock": {"inlines", "spacing", "separator"},
     "TextRun": {"text", "size", "weight", "color", "fontType"},
+    "TextBlock": {"text", "wrap"},
+    "mention": {"text", "mentioned"},
     "ActionSet": {"actions"},
     "Action.OpenUrl": {"title", "url"},
     "Action.ToggleVisibility": {"title", "targetElements"},

@@ -1,17 +1,23 @@
-"""A digest as an Adaptive Card. All text goes in TextRuns, which Teams does not read as Markdown."""
+"""A digest as an Adaptive Card. All text but a mention goes in TextRuns, which Teams does not read as Markdown."""
 
 import json
+import re
 from collections.abc import Iterable
 from typing import Any
 
 from reconciler.model.alerts import Digest
-from reconciler.model.text import shorten
+from reconciler.model.findings import Finding
+from reconciler.model.live import Contact
+from reconciler.model.text import one_line, shorten
 from reconciler.notify.channels.outline import Line, Link, MessageItem, MessageSection, left_out, outline
 
 # Teams refuses 28 KB as it counts them, and has counted a 24 KB post as more than that.
 SIZE_LIMIT = 18_000
 _FRAME_BYTES = 600
 _CUT_TEXT = 150
+_MOST_MENTIONS, _LONGEST_NAME = 5, 40
+# What is left can be neither Markdown, a tag, a template nor an address that Teams would link.
+_NOT_IN_A_NAME = re.compile(r"(?:[^\w,'-]|_)+")
 
 Element = dict[str, Any]
 
@@ -43,9 +49,33 @@ def card_message(digest: Digest) -> tuple[bytes, frozenset[str]]:
             keys.update(entry.keys)
             shown, share, room = shown + 1, share - size, room - size
         body += _lines(left_out(section, shown))
-    card = {"type": "AdaptiveCard", "version": "1.4", "msteams": {"width": "Full"}, "body": body + closing}
+    return _message(body + closing), frozenset(keys)
+
+
+def mention_message(digest: Digest) -> bytes | None:
+    """A card of its own: Teams may drop a card with a mention that it cannot resolve, after it has answered 202."""
+    made: dict[Contact, list[Finding]] = {}
+    for finding in digest.new:
+        if (contact := digest.creators.get(finding.id)) and contact.sign_in_name:
+            made.setdefault(contact, []).append(finding)
+    body: list[Element] = []
+    mentions: dict[str, Element] = {}
+    for contact, findings in list(made.items())[:_MOST_MENTIONS]:
+        name = _NOT_IN_A_NAME.sub(" ", contact.name)[:_LONGEST_NAME].strip() or "Creator"
+        # Teams finds each mention by its text.
+        name += f" {len(mentions) + 1}" * (name in mentions)
+        text = f"<at>{name}</at>"
+        mentions[name] = {"type": "mention", "text": text, "mentioned": {"id": contact.sign_in_name, "name": name}}
+        more = f", and {len(findings) - 1:,} more," * (len(findings) > 1)
+        what = f"You granted {shorten(one_line(findings[0].headline), _CUT_TEXT)}{more} outside Terraform."
+        body += [{"type": "TextBlock", "text": text, "wrap": True}, *_lines([Line(what)])]
+    return _message(body, entities=list(mentions.values())) if body else None
+
+
+def _message(body: list[Element], **for_teams: object) -> bytes:
+    card = {"type": "AdaptiveCard", "version": "1.4", "msteams": {"width": "Full", **for_teams}, "body": body}
     attachment = {"contentType": "application/vnd.microsoft.card.adaptive", "content": card}
-    return _encode({"type": "message", "attachments": [attachment]}), frozenset(keys)
+    return _encode({"type": "message", "attachments": [attachment]})
 
 
 def _cut(entry: MessageItem) -> MessageItem:

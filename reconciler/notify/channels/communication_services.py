@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from azure.communication.email import EmailClient
@@ -12,7 +13,7 @@ from requests import RequestException
 from reconciler.model.alerts import Digest
 from reconciler.model.errors import DeliveryError
 from reconciler.model.settings import EmailSettings, Route
-from reconciler.notify.channels.mail import mail_for
+from reconciler.notify.channels.mail import Mail, mail_for
 from reconciler.transport.failures import SignInError, read_error, service_said
 from reconciler.transport.http import transport
 
@@ -40,8 +41,12 @@ class CommunicationServicesChannel:
         return "a token was issued; only `rbac-reconciler notify --test` shows whether it may send"
 
     def send(self, digest: Digest) -> frozenset[str]:
-        self._check_recipients()
         mail = mail_for(digest)
+        self.deliver(mail, digest.created_at)
+        return mail.keys
+
+    def deliver(self, mail: Mail, now: datetime) -> None:
+        self._check_recipients()
         message = {
             "senderAddress": self.settings.sender,
             "recipients": {"to": [{"address": address} for address in self.route.to]},
@@ -64,7 +69,6 @@ class CommunicationServicesChannel:
                     f"Communication Services accepted the mail, and then failed to send it: {cause}. "
                     "Check the sender's and the recipients' addresses"
                 ) from None
-        return mail.keys
 
     def _check_recipients(self) -> None:
         if len(self.route.to) > _MOST_RECIPIENTS:

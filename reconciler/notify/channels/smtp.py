@@ -6,6 +6,7 @@ import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from datetime import datetime
 from email.message import EmailMessage
 from email.utils import format_datetime, make_msgid
 
@@ -13,7 +14,7 @@ from reconciler.logs import log
 from reconciler.model.alerts import Digest
 from reconciler.model.errors import DeliveryError
 from reconciler.model.settings import EmailSettings, Route
-from reconciler.notify.channels.mail import mail_for
+from reconciler.notify.channels.mail import Mail, mail_for
 from reconciler.transport.secrets import is_unresolved
 
 PASSWORD_VARIABLE = "RECONCILER_SMTP_PASSWORD"
@@ -35,11 +36,16 @@ class SmtpChannel:
             )
 
     def send(self, digest: Digest) -> frozenset[str]:
-        mail, sender, message = mail_for(digest), self.settings.sender or "", EmailMessage()
+        mail = mail_for(digest)
+        self.deliver(mail, digest.created_at)
+        return mail.keys
+
+    def deliver(self, mail: Mail, now: datetime) -> None:
+        sender, message = self.settings.sender or "", EmailMessage()
         message["Subject"] = mail.subject
         message["From"] = sender
         message["To"] = ", ".join(self.route.to)
-        message["Date"] = format_datetime(digest.created_at)
+        message["Date"] = format_datetime(now)
         message["Message-ID"] = make_msgid(domain=sender.rpartition("@")[2])
         message["Auto-Submitted"] = "auto-generated"
         message.set_content(mail.text, cte="quoted-printable")
@@ -48,7 +54,6 @@ class SmtpChannel:
             # Sending again for one refused address would repeat the mail to all the others.
             if refused := server.send_message(message):
                 log.warning("The mail server refused %s", ", ".join(refused))
-        return mail.keys
 
     @contextmanager
     def _session(self) -> Iterator[smtplib.SMTP]:
@@ -71,6 +76,8 @@ class SmtpChannel:
                 yield server
         except smtplib.SMTPNotSupportedError:
             raise DeliveryError(f"{host}:{port} does not offer STARTTLS or sign-in, so nothing was sent") from None
+        except smtplib.SMTPRecipientsRefused as error:
+            raise DeliveryError(f"{host}:{port} refused {', '.join(error.recipients)}") from None
         except smtplib.SMTPResponseException as error:
             raise DeliveryError(f"{host}:{port} answered {error.smtp_code}") from None
         except (OSError, UnicodeError) as error:

@@ -5,11 +5,12 @@ import time
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
+from reconciler.logs import log
 from reconciler.model import urls
 from reconciler.model.alerts import Digest
 from reconciler.model.errors import DeliveryError
 from reconciler.model.settings import Route
-from reconciler.notify.channels.card import card_message
+from reconciler.notify.channels.card import card_message, mention_message
 from reconciler.transport.failures import cause_of_refusal, secrets_in_url
 from reconciler.transport.http import unlogged_request
 from reconciler.transport.secrets import is_unresolved
@@ -50,10 +51,20 @@ class TeamsChannel:
     def send(self, digest: Digest) -> frozenset[str]:
         self.probe()
         body, shown = card_message(digest)
+        self._deliver(body)
+        if mentions := mention_message(digest):
+            try:
+                self._deliver(mentions)
+            except DeliveryError as error:
+                # To fail would send the digest again.
+                log.warning("%s: the card that mentions the creators was not posted: %s", self.name, error)
+        return shown
+
+    def _deliver(self, body: bytes) -> None:
         for attempt in range(1, _ATTEMPTS + 1):
             status, retry_after, cause = self._post(body)
             if 200 <= status < 300:
-                return shown
+                return
             if (
                 status != 429
                 or attempt == _ATTEMPTS
