@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import Raw
 
-from reconciler.azure.rows import GRANT_PAGE, GrantProperties, GrantRow, Page, PermissionRow
+from reconciler.azure.rows import GRANT_PAGE, GrantProperties, GrantRow, Page
 from reconciler.model import ids, limits
 from reconciler.model.end_dates import in_iso_form
 from reconciler.model.times import parse_time
@@ -26,12 +26,11 @@ _ALIASES = {
     "objectdisplayname": "displayname",
 }
 _FIELDS = {field.encode_name.lower(): field.encode_name for field in msgspec.structs.fields(GrantProperties)}
-_PERMISSIONS = {field.encode_name.lower(): field.encode_name for field in msgspec.structs.fields(PermissionRow)}
 _TIMES = ("createdOn", "updatedOn", "startDateTime", "endDateTime")
 _IN_EVERY_AZ_ROW = {"id", "name", "type", "scope", "createdon", "updatedon"}
 _CLASSIC_ROLES = re.compile("(?:co|service|account)administrator", re.IGNORECASE)
 _CSV_HEADER = re.compile(r"(?=.*(?:object|principal)[ _]?id)[^{\[\r\n:]*scope[^{\[\r\n:]*(?:[\r\n]|$)", re.IGNORECASE)
-_LIST_START = re.compile(rb"^(?:\x1b\[[0-9;]*+m)?RoleAssignment(?:Id|Name) ++: ", re.MULTILINE)
+_LIST_START = re.compile(rb"^(?:\x1b\[[0-9;]*+m)?(?:RoleAssignment(?:Id|Name)|IsCustom) ++: ", re.MULTILINE)
 _LIST_LINE = re.compile(r"(\w{1,60}+) ++:(?: (.*))?")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*+m")
 _TYPES = {"user": "User", "group": "Group", "sp": "ServicePrincipal"}
@@ -76,11 +75,11 @@ def flatten(row: Raw | dict[str, Any]) -> dict[str, Any]:
     value = decode(row, _ANY) if isinstance(row, Raw) else row
     if not isinstance(value, dict):
         raise ValueError("it is not an object")
-    flat = _lower_keys(value)
+    flat = lower_keys(value)
     properties = flat.pop("properties", None)
     if isinstance(properties, str) and properties.startswith("{"):
         properties = decode(properties.encode(), _ANY)
-    return flat | (_lower_keys(properties) if isinstance(properties, dict) else {})
+    return flat | (lower_keys(properties) if isinstance(properties, dict) else {})
 
 
 def with_its_nulls(flat: dict[str, Any]) -> dict[str, Any]:
@@ -142,21 +141,6 @@ def check_times(row: GrantRow) -> None:
         parse_time(text)
 
 
-def as_role_row(flat: dict[str, Any]) -> dict[str, Any]:
-    permissions = [_lower_keys(each) for each in flat.get("permissions") or () if isinstance(each, dict)]
-    stated = permissions or ([flat] if "actions" in flat else [])
-    listed = [{name: _actions(each.get(key)) for key, name in _PERMISSIONS.items()} for each in stated]
-    # In CSV, PowerShell writes a list as the name of its type.
-    known = None if not listed or "System.Collections." in str(listed) else listed
-    name = flat.get("rolename") or flat.get("name")
-    return {"id": flat.get("id") or flat.get("name"), "properties": {"roleName": name, "permissions": known}}
-
-
-def _actions(listed: Any) -> Any:
-    """Past its -Depth, ConvertTo-Json joins a list with spaces."""
-    return listed.split() if isinstance(listed, str) else listed
-
-
 def _listing(document: bytes | memoryview) -> ExportedRows:
     if len(document) <= _DECODED_AT_ONCE:
         with suppress(JsonError):
@@ -167,7 +151,7 @@ def _listing(document: bytes | memoryview) -> ExportedRows:
         return ExportedRows(top)
     if top.value is not None:
         return ExportedRows(top.value, bool(top.next_link))
-    return _other_listing(_lower_keys(decode(document, _ANY)))
+    return _other_listing(lower_keys(decode(document, _ANY)))
 
 
 def _other_listing(top: dict[str, Any]) -> ExportedRows:
@@ -205,20 +189,20 @@ def _list_rows(text: str) -> Iterator[dict[str, Any]]:
         if found and found[1] in row:
             yield row
             row = {}
-        if found and (row or found[1].startswith("RoleAssignment")):
+        if found and (row or found[1].startswith("RoleAssignment") or found[1] == "Name"):
             name, row[found[1]] = found[1], (found[2] or "").strip()
         elif name and line.startswith(" ") and line.strip():
             if name in ("Description", "Condition"):
                 # Where its spaces and line ends were is lost, so it counts as not stated.
                 row.pop(name, None)
             else:
-                row[name] += (" " if name in ("DisplayName", "RoleDefinitionName") else "") + line.strip()
+                row[name] += (" " if name in ("DisplayName", "RoleDefinitionName", "Name") else "") + line.strip()
         elif line.strip():
             name = ""
     if row:
         yield row
 
 
-def _lower_keys(value: dict[str, Any]) -> dict[str, Any]:
+def lower_keys(value: dict[str, Any]) -> dict[str, Any]:
     keys = (_NOT_IN_KEYS.sub("", key.lower()) for key in value)
     return {_ALIASES.get(key, key): member for key, member in zip(keys, value.values(), strict=True)}

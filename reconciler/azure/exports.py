@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Raw
 
 from reconciler.azure import export_rows, rows
+from reconciler.azure.role_exports import ExportedRoles, is_role_row
 from reconciler.model import ids, limits
 from reconciler.model.coverage import Gap
 from reconciler.model.errors import InputError
@@ -42,6 +43,7 @@ class Exports:
         self.eligibilities: dict[str, list[Schedule]] = defaultdict(list)
         self.active_schedules: dict[str, list[Schedule]] = defaultdict(list)
         self.roles: dict[str, Role] = {}
+        self.custom_roles = ExportedRoles()
         self.principals: dict[str, Principal] = {}
         self.not_read: list[Gap] = []
         self._parents: dict[str, set[str]] = defaultdict(set)
@@ -123,6 +125,7 @@ class Exports:
                 keys.add(self._add_grant(row) if isinstance(row, rows.GrantRow) else self._add_row(row, listing))
             except ValueError as error:
                 raise ValueError(f"row {number}: {error}") from None
+        self.custom_roles.end_list(has_more=listing.has_more)
         grants = {key for key in keys if key[1]}
         subscriptions = {root for _, root in grants if ids.is_subscription(root)}
         own = {key for key in grants if key[1] in subscriptions or not subscriptions}
@@ -151,8 +154,8 @@ class Exports:
         if isinstance(parent := flat.get("parent"), dict):
             self._parents[ids.normalize(row_id)].add(ids.normalize(str(parent.get("id"))))
             self._described.add(ids.normalize(str(parent.get("id"))))
-        elif "principalid" not in flat and flat.keys() & {"rolename", "actions", "permissions"}:
-            self.roles.update([rows.role_from(msgspec.convert(export_rows.as_role_row(flat), rows.RoleRow))])
+        elif is_role_row(flat):
+            self.roles.update([self.custom_roles.add(flat)])
         elif "principalid" in flat or "roledefinitionid" in flat:
             # A table takes its columns from its first row, so it may have lost another row's condition.
             flat = export_rows.with_its_nulls(flat) if listing.is_json else flat

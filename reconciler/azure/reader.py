@@ -6,12 +6,16 @@ import msgspec
 
 from reconciler.azure import rows
 from reconciler.azure.api import Api
+from reconciler.azure.role_rows import CUSTOM, RoleRow, definition_from, role_from
 from reconciler.azure.rows import Page
 from reconciler.model import ids
+from reconciler.model.custom_roles import RoleDefinition
 from reconciler.model.errors import ReadError
 from reconciler.model.live import Assignment, Role, Schedule
 
 _RBAC = {"api-version": "2022-04-01"}
+# The first version that shows a role's condition. `az role definition list` uses it too.
+_ROLES = {"api-version": "2022-05-01-preview"}
 _PIM = {"api-version": "2020-10-01"}
 _GROUPS = {"api-version": "2020-05-01"}
 AT_SCOPE = "atScope()"
@@ -93,10 +97,19 @@ class Reader:
         return _schedules(filter(_is_temporary, self._list(scope, "roleAssignmentScheduleInstances", only)))
 
     def roles(self, scope: str) -> dict[str, Role]:
-        return dict(map(rows.role_from, self.api.rows(_path(scope, "roleDefinitions"), _RBAC, Page[rows.RoleRow])))
+        return dict(map(role_from, self.api.rows(_path(scope, "roleDefinitions"), _RBAC, Page[RoleRow])))
 
     def role(self, role_id: str) -> Role:
-        return rows.role_from(self.api.get(role_id, _RBAC, rows.RoleRow))[1]
+        return role_from(self.api.get(role_id, _RBAC, RoleRow))[1]
+
+    def custom_roles(self, scope: str) -> list[RoleDefinition]:
+        """Those that can be assigned at the scope. One that can be assigned only further down is not among them."""
+        found = self.api.rows(_path(scope, "roleDefinitions"), _ROLES | _filter(f"type eq '{CUSTOM}'"), Page[RoleRow])
+        return [definition_from(row) for row in found]
+
+    def custom_role(self, scope: str, guid: str) -> RoleDefinition | None:
+        row = self.api.find(_path(scope, f"roleDefinitions/{guid}"), _ROLES, RoleRow)
+        return None if row is None else definition_from(row)
 
     def _list(self, scope: str, collection: str, only: str) -> Iterator[rows.GrantRow]:
         return self.api.rows(_path(scope, collection), _PIM | _filter(only), Page[rows.GrantRow])

@@ -7,8 +7,8 @@ from typing import Generic, TypeVar
 import msgspec
 from msgspec import Struct
 
-from reconciler.model import ids, roles
-from reconciler.model.live import Assignment, Role, RolePermissions, Schedule
+from reconciler.model import ids
+from reconciler.model.live import Assignment, Schedule
 from reconciler.model.times import time_or_none
 
 T = TypeVar("T")
@@ -39,13 +39,6 @@ class Reply(Struct, Generic[T]):
 class Resource(Struct, Generic[T]):
     id: str
     properties: T
-
-
-class PermissionRow(Struct, rename="camel", gc=False):
-    actions: list[str] | None = None
-    not_actions: list[str] | None = None
-    data_actions: list[str] | None = None
-    not_data_actions: list[str] | None = None
 
 
 class GrantProperties(Struct, rename="camel", gc=False):
@@ -97,13 +90,6 @@ class ArmRow(GrantRow, gc=False):
     properties: _ArmProperties
 
 
-class RoleProperties(Struct, rename="camel"):
-    role_name: str
-    permissions: list[PermissionRow] | None = None
-    type: str | None = None
-
-
-RoleRow = Resource[RoleProperties]
 GRANT_ROW = msgspec.json.Decoder(GrantRow)
 GRANT_PAGE = msgspec.json.Decoder(Page[GrantRow])
 _TO_BE_STATED = {
@@ -168,22 +154,3 @@ def schedule_from(row: GrantRow) -> Schedule | None:
         request=ids.last_segment(request or ""),
         has_unknown_end=ends is None and values.end_date_time is not None,
     )
-
-
-def role_from(row: RoleRow) -> tuple[str, Role]:
-    guid, permissions = ids.role_guid(row.id), row.properties.permissions
-    if permissions is None:
-        return guid, roles.WELL_KNOWN.get(guid, Role(row.properties.role_name))
-    powers = tuple(
-        RolePermissions(*(tuple(map(str.lower, listed or ())) for listed in msgspec.structs.astuple(each)))
-        for each in permissions
-    )
-    if guid in roles.WELL_KNOWN:
-        return guid, msgspec.structs.replace(roles.WELL_KNOWN[guid], powers=powers)
-    read_only = all(
-        not each.data_actions and all(action.lower().endswith("/read") for action in each.actions or ())
-        for each in permissions
-    )
-    can_grant = any(roles.permits(each.actions, each.not_actions, roles.WRITE_ASSIGNMENTS) for each in powers)
-    is_custom = row.properties.type == "CustomRole"
-    return guid, Role(row.properties.role_name, can_grant, read_only, powers=powers, is_custom=is_custom)

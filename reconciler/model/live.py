@@ -107,12 +107,14 @@ class Subscription(Struct, frozen=True):
 
 
 class RolePermissions(Struct, frozen=True, array_like=True):
-    """One entry of a role's permissions, in lower case."""
+    """One entry of a role's permissions. Azure ignores letter case in them."""
 
     actions: tuple[str, ...] = ()
     not_actions: tuple[str, ...] = ()
     data_actions: tuple[str, ...] = ()
     not_data_actions: tuple[str, ...] = ()
+    # None where an export leaves conditions out.
+    condition: str | None = ""
 
 
 class Role(Struct, frozen=True, array_like=True):

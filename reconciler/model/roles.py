@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from fnmatch import fnmatchcase
 from functools import lru_cache
 
 from msgspec.structs import replace
 
-from reconciler.model.live import Role
+from reconciler.model.live import Role, RolePermissions
 
 OWNER = "8e3af657-a8ff-443c-a75c-2fe8c4bcb635"
 CONTRIBUTOR = "b24988ac-6180-42a0-ab88-20f7382dd24c"
@@ -32,6 +33,17 @@ def with_well_known(found: Mapping[str, Role]) -> dict[str, Role]:
 
 
 @lru_cache(maxsize=4096)
+def role_with(name: str, powers: tuple[RolePermissions, ...] | None, *, is_custom: bool) -> Role:
+    if powers is None:
+        return Role(name, is_custom=is_custom)
+    read_only = all(
+        not each.data_actions and all(action.lower().endswith("/read") for action in each.actions) for each in powers
+    )
+    can_grant = any(permits(each.actions, each.not_actions, WRITE_ASSIGNMENTS) for each in powers)
+    return Role(name, can_grant, read_only, powers=powers, is_custom=is_custom)
+
+
+@lru_cache(maxsize=4096)
 def includes(wider: Role, narrower: Role) -> bool:
     """Whether `wider` allows all that `narrower` does, now and as Azure adds operations. In doubt, it does not."""
     if wider.powers is None or not narrower.powers:
@@ -51,25 +63,33 @@ def includes(wider: Role, narrower: Role) -> bool:
 
 
 def _allows(allowed: Sequence[str], excluded: Sequence[str], pattern: str, also_excluded: Sequence[str]) -> bool:
-    in_the_way = (each for each in excluded if _may_overlap(each, pattern))
-    return _covers(allowed, pattern) and all(_covers(also_excluded, each) for each in in_the_way)
+    return covers(allowed, pattern) and not in_the_way(excluded, pattern, also_excluded)
+
+
+def in_the_way(excluded: Sequence[str], pattern: str, also_excluded: Sequence[str]) -> list[str]:
+    """The exclusions that may take something from the pattern which `also_excluded` does not take too."""
+    meeting = (each for each in excluded if _may_overlap(each.lower(), pattern.lower()))
+    return [each for each in meeting if not covers(also_excluded, each)]
 
 
 def _may_overlap(one: str, other: str) -> bool:
     if "*" not in one or "*" not in other:
-        return _covers([one], other) or _covers([other], one)
+        return covers([one], other) or covers([other], one)
     heads = sorted((each.partition("*")[0] for each in (one, other)), key=len)
     tails = sorted((each.rpartition("*")[2] for each in (one, other)), key=len)
     return heads[1].startswith(heads[0]) and tails[1].endswith(tails[0])
 
 
 def permits(actions: Iterable[str], not_actions: Iterable[str], action: str) -> bool:
-    return _covers(actions, action) and not _covers(not_actions, action)
+    return covers(actions, action) and not covers(not_actions, action)
 
 
-def _covers(patterns: Iterable[str], action: str) -> bool:
-    return any(
-        re.fullmatch(".*".join(map(re.escape, pattern.split("*"))), action, re.IGNORECASE)
-        for pattern in patterns
-        if pattern[:11].lower() == action[:11].lower() or "*" in pattern[:11]
-    )
+def covers(patterns: Iterable[str], action: str) -> bool:
+    """Whether one of the patterns matches the action. A `*` in the action is matched only by a `*`."""
+    action = action.lower()
+    return any(_matches(pattern.lower(), action) for pattern in patterns)
+
+
+def _matches(pattern: str, action: str) -> bool:
+    # fnmatch does not backtrack without end on many wildcards. Only `*` is one here.
+    return fnmatchcase(action, re.sub(r"[\[?]", r"[\g<0>]", pattern)) if "*" in pattern else pattern == action

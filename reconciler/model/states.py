@@ -9,6 +9,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from reconciler.model.claims import Claim
+from reconciler.model.custom_roles import RoleClaim
 from reconciler.model.settings import StateSettings
 
 # Stands for the size of a state whose listing gives none.
@@ -70,6 +71,7 @@ class StateContent(Struct, frozen=True):
     serial: int = 0
     # The normalized ids of the Azure resources that it manages.
     managed: frozenset[str] = frozenset()
+    roles: tuple[RoleClaim, ...] = ()
 
 
 class StateOutline(Struct, frozen=True):
@@ -85,7 +87,7 @@ class StateOutline(Struct, frozen=True):
 
 
 # Raise this when more is taken from a state, so that those in an index are read again.
-CLAIMS_VERSION = 1
+CLAIMS_VERSION = 2
 
 
 class StateStatus(StrEnum):
@@ -126,6 +128,8 @@ class StateRecord(Struct, frozen=True, kw_only=True, omit_defaults=True):
     hides_locks: bool = False
     # The CLAIMS_VERSION of the release that read it.
     claims_version: int = 0
+    # Names the document that holds its custom roles.
+    roles_digest: str = ""
 
     @property
     def is_lost(self) -> bool:

@@ -1,6 +1,7 @@
 """Everything that the rules are told about one target, besides its live grants."""
 
 from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -8,6 +9,7 @@ from reconciler.model import ids
 from reconciler.model.changes import Change
 from reconciler.model.claims import Claim, Wanted
 from reconciler.model.coverage import Gap
+from reconciler.model.custom_roles import RoleClaim
 from reconciler.model.findings import Finding
 from reconciler.model.hierarchy import Hierarchy
 from reconciler.model.ids import Grant
@@ -82,6 +84,14 @@ class StateEvidence(Struct, frozen=True, kw_only=True):
     managed: Callable[[], Mapping[str, frozenset[str]]] = dict
     # By their names: whether two states hold much the same, as when one was migrated with a new lineage.
     are_alike: Callable[[str, str], bool] = lambda _one, _other: False
+
+
+class RolesInStates(NamedTuple):
+    """By GUID: the claims on each custom role, and those of older copies of states."""
+
+    claims: dict[str, list[RoleClaim]]
+    copied: dict[str, RoleClaim]
+    gaps: list[Gap]
 
 
 class Evidence(Struct, frozen=True, kw_only=True):

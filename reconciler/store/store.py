@@ -12,6 +12,7 @@ from reconciler.model.audit import AuditPage
 from reconciler.model.changes import JournalPage, PlannedRemoval
 from reconciler.model.claims import Claim
 from reconciler.model.coverage import Gap
+from reconciler.model.custom_roles import RoleClaim
 from reconciler.model.errors import DocumentError
 from reconciler.model.jobs import Due, ScanRequest
 from reconciler.model.ledger import Acknowledgement, ClaimHistory, Ledger, Watched
@@ -67,6 +68,9 @@ class Store:
 
     def managed(self, digest: str) -> Document[frozenset[str]]:
         return Document(self._backend, f"index/resources/{digest}.json", frozenset[str], frozenset(), disposable=True)
+
+    def role_claims(self, digest: str) -> Document[tuple[RoleClaim, ...]]:
+        return Document(self._backend, f"index/roles/{digest}.json", tuple[RoleClaim, ...], (), disposable=True)
 
     def ledger(self, root: str) -> Document[Ledger]:
         return Document(self._backend, f"ledger/{_file_name(root)}", Ledger, Ledger(root), stored_as=LEDGER_FORMAT)

@@ -75,6 +75,9 @@ class Attributes(Struct, gc=False):
     body: Raw = Raw()
     # alz
     assignments: Raw = Raw()
+    # azurerm_role_definition
+    permissions: Raw = Raw()
+    assignable_scopes: Raw = Raw()
 
 
 ATTRIBUTES = msgspec.json.Decoder(Attributes | None)
@@ -139,23 +142,23 @@ def alz_claims(address: str, state: str, values: Attributes) -> list[Claim]:
 
 def deployment_id(resource_type: str, values: Attributes) -> str | None:
     """The id of a template deployment. None for a resource of another type."""
-    is_azapi = resource_type == claims.AZAPI_RESOURCE and _arm_type(values) == "microsoft.resources/deployments"
+    is_azapi = resource_type == claims.AZAPI_RESOURCE and arm_type(values) == "microsoft.resources/deployments"
     return values.id or "" if is_azapi or resource_type in DEPLOYMENT_TYPES else None
 
 
-def _arm_type(values: Attributes) -> str:
+def arm_type(values: Attributes) -> str:
     return (values.type or "").partition("@")[0].lower()
 
 
 def _azapi_claim(
     resource_type: str, address: str, state: str, values: Attributes, tainted: bool, deposed: bool
 ) -> Claim | None:
-    holds = _ARM_TYPES.get(_arm_type(values))
+    holds = _ARM_TYPES.get(arm_type(values))
     if holds is None:
         return None
     if resource_type == claims.AZAPI_ACTION and (values.action or (values.method or "").upper() != "PUT"):
         return None
-    properties = _body_properties(values.body)
+    properties = _body_texts(values.body)
     if properties.get("requesttype", "").lower() in _ENDING_REQUESTS:
         return None
     target = (values.resource_id or values.id or "").partition("?")[0]
@@ -181,8 +184,8 @@ def _azapi_claim(
     )
 
 
-def _body_properties(body: Raw) -> dict[str, str]:
-    """The text under `properties`, by lower-case key. A body is JSON text or an object, bare or with its type."""
+def body_properties(body: Raw) -> dict[str, Any]:
+    """What an azapi body has under `properties`. A body is JSON text or an object, bare or with its type."""
     value: Any = decode(body, _ANY) if len(body) else None
     if isinstance(value, dict) and value.keys() == {"value", "type"}:
         value = value["value"]
@@ -191,7 +194,12 @@ def _body_properties(body: Raw) -> dict[str, str]:
             value = decode(value.encode(), _ANY)
         except JsonError:
             return {}
-    properties = _member(value, "properties")
+    return _member(value, "properties")
+
+
+def _body_texts(body: Raw) -> dict[str, str]:
+    """By lower-case key."""
+    properties = body_properties(body)
     expiration = _member(_member(properties, "scheduleinfo"), "expiration")
     return {key.lower(): text for key, text in (expiration | properties).items() if isinstance(text, str)}
 

@@ -10,11 +10,13 @@ from typing import Literal
 
 import msgspec
 from msgspec import Raw, Struct
+from msgspec.structs import replace
 
 from reconciler.model import hcl, ids
 from reconciler.model.claims import ALZ_ASSIGNMENTS, AZAPI_RESOURCE, ROLE_ASSIGNMENT, Claim
+from reconciler.model.custom_roles import ROLE_DEFINITION, RoleClaim
 from reconciler.model.states import StateContent
-from reconciler.terraform import resource_ids
+from reconciler.terraform import resource_ids, role_attributes
 from reconciler.terraform.attributes import (
     ATTRIBUTES,
     CLAIM_TYPES,
@@ -29,7 +31,7 @@ from reconciler.transport.json_text import JsonError, decode, decode_one, has_js
 
 HEAD_BYTES = 8192
 ENCRYPTED = "it is encrypted by OpenTofu"
-_WANTED_TYPES = CLAIM_TYPES | DEPLOYMENT_TYPES | {ALZ_ASSIGNMENTS}
+_WANTED_TYPES = CLAIM_TYPES | DEPLOYMENT_TYPES | {ALZ_ASSIGNMENTS, ROLE_DEFINITION}
 _STATE_NAME = re.compile(r"\.tfstate(?:env:[^/]*)?$", re.IGNORECASE)
 _STATE_KEYS = re.compile(
     rb'"(?:lineage|serial|terraform_version|encrypted_data|format_version)"\s*:|"version"\s*:\s*[34]\s*(?:,|\Z)'
@@ -153,10 +155,8 @@ def parse_state(data: bytes, name: str, *, all_subscriptions: bool) -> StateCont
         raise NotAStateError("it is not a Terraform state") from None
     found = set(_SUBSCRIPTION.findall(data)) if all_subscriptions else ()
     roots = content.roots | {ids.SUBSCRIPTIONS + guid.decode().lower() for guid in found}
-    lineage = document.lineage or ""
-    return StateContent(
-        content.claims, content.deployments, roots, resources, lineage, document.serial, _managed(document)
-    )
+    lineage, serial, managed = document.lineage or "", document.serial, _managed(document)
+    return replace(content, roots=roots, resources=resources, lineage=lineage, serial=serial, managed=managed)
 
 
 def shown_claims(values: ShownValues, state: str) -> list[Claim]:
@@ -216,6 +216,7 @@ def _has_a_scope(mode: str, resource_type: str) -> bool:
 def _content(objects: Iterator[_Object], state: str) -> StateContent:
     found: list[Claim] = []
     deployments: list[str] = []
+    roles: list[RoleClaim] = []
     for resource_type, address, values, tainted, deposed in objects:
         if values is None:
             raise JsonError(f"{address} has no attributes")
@@ -225,12 +226,16 @@ def _content(objects: Iterator[_Object], state: str) -> StateContent:
             deployments.append(deployment)
         elif resource_type == ALZ_ASSIGNMENTS:
             found += alz_claims(address, state, values)
+        elif resource_type != ROLE_ASSIGNMENT and role_attributes.is_role(resource_type, values):
+            roles.append(role_attributes.role_claim(resource_type, address, state, values, deposed=deposed))
         elif claim := claim_from(resource_type, address, state, values, tainted=tainted, deposed=deposed):
             if not claim.grant.scope:
                 raise JsonError(f"{address} has neither an id nor a scope")
             found.append(claim)
     scopes = {claim.grant.scope for claim in found} | set(map(ids.normalize, deployments))
-    return StateContent(found, tuple(deployments), frozenset(map(ids.root_of, scopes)))
+    roles = [each for each in roles if each.definition.guid]
+    scopes |= {ids.normalize(each.scope) for each in roles}
+    return StateContent(found, tuple(deployments), frozenset(map(ids.root_of, scopes)), roles=tuple(roles))
 
 
 def _v4_objects(resources: list[_Resource]) -> Iterator[_Object]:
@@ -279,4 +284,4 @@ def _shown_objects(resources: list[_ShownResource]) -> Iterator[_Object]:
 
 def _from_flat(flat: dict[str, Raw]) -> Attributes:
     chosen = {key: value for key, value in flat.items() if key in _FLAT_FIELDS}
-    return decode(msgspec.json.encode(chosen), ATTRIBUTES) or Attributes()
+    return decode(msgspec.json.encode(chosen | role_attributes.nested(flat)), ATTRIBUTES) or Attributes()

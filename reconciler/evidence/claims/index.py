@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from reconciler.evidence.claims import states
 from reconciler.evidence.claims.listing import StateListing, by_root, list_sources, read_state, without_a_state
 from reconciler.evidence.claims.managed import ManagedResources
+from reconciler.evidence.claims.roles import ManagedRoles
 from reconciler.evidence.claims.view import StateView
 from reconciler.model import limits
 from reconciler.model.claims import Claim, sharing_text
@@ -48,6 +49,7 @@ class StateIndex:
         # By digest, the most recently used last.
         self._claims: dict[str, ClaimsByRoot] = {}
         self._managed = ManagedResources(store)
+        self._roles = ManagedRoles(store)
         self._damage: list[StateRecord] = []
         self._in_memory = Store(NoBackend()).catalog
         self._refreshing = threading.Lock()
@@ -90,7 +92,7 @@ class StateIndex:
         return catalog
 
     def _view(self, catalog: Catalog, claims: dict[str, ClaimsByRoot]) -> StateView:
-        return StateView([*catalog.states.values(), *self._damage], claims, self._managed.of)
+        return StateView([*catalog.states.values(), *self._damage], claims, self._managed.of, self._roles.of)
 
     def _update(self, listed_against: Catalog, listing: StateListing, roots: Collection[str]) -> StateView:
         catalog = self._catalog()
@@ -179,9 +181,8 @@ class StateIndex:
             digest = hashlib.sha256(data).hexdigest()[:32]
             self._store.claims(digest).create(grouped, data)
             self._keep(digest, grouped)
-        return self._managed.indexed(
-            states.after_reading(before, file, content, digest), before, content.managed
-        ), grouped
+        record = self._roles.indexed(states.after_reading(before, file, content, digest), content.roles)
+        return self._managed.indexed(record, before, content.managed), grouped
 
     def _load(self, records: Iterable[StateRecord], roots: Collection[str]) -> tuple[dict[str, ClaimsByRoot], set[str]]:
         """The claims by digest, and the locations of the states whose claims are not in the store."""
@@ -209,7 +210,9 @@ class StateIndex:
                 excess -= _size(self._claims.pop(next(iter(self._claims))))
 
     def _drop_unused(self, before: Catalog, after: Catalog) -> None:
-        for field, document in (("managed_digest", self._store.managed), ("digest", self._store.claims)):
+        store = self._store
+        parts = (("managed_digest", store.managed), ("roles_digest", store.role_claims), ("digest", store.claims))
+        for field, document in parts:
             had, has = ({getattr(each, field) for each in one.states.values()} for one in (before, after))
             for digest in filter(None, had - has):
                 with suppress(StoreError):

@@ -3,14 +3,14 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import cache
+from functools import cache, cached_property
 
 from reconciler.evidence.claims.states import bears_on, gap_for
 from reconciler.model.claims import Claim
 from reconciler.model.completeness import NO_STATES
 from reconciler.model.coverage import Gap
 from reconciler.model.states import StateRecord, StateStatus
-from reconciler.rules.evidence import StateEvidence
+from reconciler.rules.evidence import RolesInStates, StateEvidence
 
 
 class StateView:
@@ -19,6 +19,7 @@ class StateView:
         records: Sequence[StateRecord],
         claims: Mapping[str, Mapping[str, list[Claim]]],
         managed: Callable[[StateRecord], frozenset[str]] = lambda _: frozenset(),
+        roles: Callable[[Sequence[StateRecord]], RolesInStates] = lambda _: RolesInStates({}, {}, []),
     ) -> None:
         """`claims` is by digest and then by root. It has the states that reach the roots that were asked for."""
         self.records = records
@@ -33,6 +34,7 @@ class StateView:
         self._lineages = {record.name: record.lineage for record in records}
         self._by_root: dict[str, list[StateRecord]] = defaultdict(list)
         self._managed = managed
+        self._roles = roles
         self._managing: dict[str, list[StateRecord]] = defaultdict(list)
         for record in records:
             for root in record.roots:
@@ -85,6 +87,11 @@ class StateView:
                 if record.claims and bool(record.copy_of) == copies:
                     found += self._claims.get(record.digest, {}).get(root, ())
         return found
+
+    @cached_property
+    def roles(self) -> RolesInStates:
+        """The custom roles of all states, whichever roots they reach."""
+        return self._roles(self.records)
 
     def evidence(self, root: str, above: Collection[str] = ()) -> StateEvidence:
         unsettled = self.unsettled(root)
