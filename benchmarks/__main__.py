@@ -8,9 +8,9 @@ import tempfile
 from itertools import chain
 from pathlib import Path
 
-from benchmarks import adopting, depth, estate, explaining, from_files, growth, through_loopback
+from benchmarks import adopting, depth, estate, events, explaining, from_files, growth, through_loopback
 
-_PARTS = ("files", "access", "depth", "loopback", "growth", "findings", "adopt", "explain")
+_PARTS = ("files", "access", "depth", "loopback", "events", "growth", "findings", "adopt", "explain")
 
 
 def main() -> None:
@@ -26,7 +26,7 @@ def main() -> None:
         scratch = Path(folder)
         whole, tenth = scratch / "whole", scratch / "tenth"
         print(f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores.")
-        if {"files", "access", "loopback"} & set(options.only):
+        if {"files", "access", "loopback", "events"} & set(options.only):
             estate.write_files(whole, count)
             estate.write_files(tenth, count // 10)
             size = sum(path.stat().st_size for path in (whole / "states").iterdir())
@@ -38,6 +38,7 @@ def main() -> None:
             "access": from_files.access(whole, count, rounds),
             "depth": depth.small_subscriptions(scratch / "depth", rounds),
             "loopback": through_loopback.scans(whole, scratch, count),
+            "events": events.alerts(whole, scratch / "events", count),
             "growth": growth.shapes(scratch / "growth", rounds),
             "findings": growth.many_findings(scratch / "findings"),
             "adopt": adopting.adoption(scratch / "adopt", 2 * count // 5, rounds),

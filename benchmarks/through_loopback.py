@@ -24,7 +24,6 @@ from tests.standin.buckets import Buckets
 
 ARM_SECONDS, STORAGE_SECONDS = 0.2, 0.02
 _REFRESHED = 1000
-_EVENTS = 9
 _SCANS = ("first scan", "nothing changed")
 
 
@@ -53,7 +52,7 @@ def scans(folder: Path, scratch: Path, count: int) -> Iterator[Row]:
         standin.latency, standin.buckets = ARM_SECONDS, Buckets()
         refresh = _refresh_seconds(workspace)
         yield "`terraform plan -refresh-only`", f"{refresh:.1f} s per {_REFRESHED:,} assignments"
-        with _distant_storage(standin, folder) as (azurite, proxy, settings):
+        with distant_storage(standin, folder) as (azurite, proxy, settings):
             store = proxy.through(azurite.new_container().url)
             runs = {"no store": scan(settings)}
             listing = measure("reconciler", "access", "--format", "json", environment=settings | scopes)
@@ -62,12 +61,12 @@ def scans(folder: Path, scratch: Path, count: int) -> Iterator[Row]:
             yield f"Scan with latency, {label}", _describe(result, refresh, count)
         yield "`access` with latency", against_a_scan(listing, runs["no store"].run, count)
         for workers in (1, 4):
-            with _distant_storage(standin, folder) as (azurite, proxy, settings):
+            with distant_storage(standin, folder) as (azurite, proxy, settings):
                 yield from _on_the_queue(workers, azurite, proxy, settings | scopes, subscriptions, runs)
 
 
 @contextmanager
-def _distant_storage(standin: Any, folder: Path) -> Iterator[tuple[Any, Any, dict[str, str]]]:
+def distant_storage(standin: Any, folder: Path) -> Iterator[tuple[Any, Any, dict[str, str]]]:
     with storage(standin, folder) as (azurite, settings), azurite.proxy() as proxy:
         proxy.latency = STORAGE_SECONDS
         yield azurite, proxy, {name: proxy.through(value) for name, value in settings.items()}
@@ -117,9 +116,6 @@ def _on_the_queue(
                 f"{listings} listings of the states; {max(each.megabytes for each in results):.0f} MB",
             )
         verified(measure("reconciler", "report", "--format", "json", environment=environment), len(subscriptions))
-        if workers == 1:
-            event = float(work(*(each.scope for each in subscriptions[-_EVENTS:])).output)
-            yield "One subscription after an event", f"{event:.2f} s"
 
 
 def load(tenant: Any, subscriptions: list[estate.Subscription]) -> str:

@@ -1,22 +1,26 @@
-"""One queue worker: `lead` starts a full scan, `help` joins it, and subscriptions are each scanned after an event."""
+"""One queue worker: `lead` starts a full scan, `help` joins it, and `events` takes events."""
 
 import json
 import os
-import statistics
 import sys
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
+from typing import Any
 
 from azure.storage.queue import QueueClient, QueueMessage
 
 from reconciler.functions import triggers
-from reconciler.model import ids, roles
 from reconciler.model.jobs import QUEUE
 from reconciler.transport.blobs import STORAGE_VERSION
 from reconciler.transport.parallel import parallel_map
 
 _POLL_SECONDS = 0.5
+# `maxPollingInterval` in host.json.
+_SLOWEST_POLL_SECONDS = 10
+_EVENTS_AT_ONCE = 16
 
 
 def drain(queue: QueueClient) -> None:
@@ -33,27 +37,33 @@ def drain(queue: QueueClient) -> None:
         time.sleep(0 if messages else _POLL_SECONDS)
 
 
-def after_event(queue: QueueClient, subscription: str) -> float:
-    data = {"operationName": roles.WRITE_ASSIGNMENTS}
-    subject, event_type = ids.id_at(subscription, "new"), "Microsoft.Resources.ResourceWriteSuccess"
-    triggers.on_event(SimpleNamespace(subject=subject, event_type=event_type, get_json=lambda: data))
-    message = queue.receive_message(visibility_timeout=3600)
-    assert message
-    started = time.perf_counter()
-    triggers.on_message(message.content.encode())
-    seconds = time.perf_counter() - started
-    queue.delete_message(message)
-    return seconds
+def serve(queue: QueueClient) -> None:
+    """Takes events from standard input, each on a thread, and polls the queue as slowly as the host may."""
+
+    def poll() -> None:
+        while True:
+            time.sleep(_SLOWEST_POLL_SECONDS)
+            for message in queue.receive_messages(visibility_timeout=3600):
+                triggers.on_message(message.content.encode())
+                queue.delete_message(message)
+
+    def handle(event: dict[str, Any]) -> None:
+        triggers.on_event(SimpleNamespace(**event, get_json=lambda: event["data"]))
+
+    threading.Thread(target=poll, daemon=True).start()
+    with ThreadPoolExecutor(_EVENTS_AT_ONCE) as pool:
+        for handled in [pool.submit(handle, json.loads(line)) for line in sys.stdin]:
+            handled.result()
 
 
-def main(*roles_or_scopes: str) -> None:
-    import function_app  # noqa: F401  (for its share of the memory)
+def main(role: str) -> None:
+    import function_app  # noqa: F401  (for its share of the memory, and of a new worker's time)
 
     queue = QueueClient.from_connection_string(os.environ["AzureWebJobsStorage"], QUEUE, api_version=STORAGE_VERSION)  # noqa: SIM112
-    if roles_or_scopes[0].startswith("/"):
-        print(statistics.median(after_event(queue, each) for each in roles_or_scopes))
+    if role == "events":
+        serve(queue)
         return
-    if roles_or_scopes == ("lead",):
+    if role == "lead":
         triggers.on_scan_timer()
     while not queue.get_queue_properties().approximate_message_count:
         time.sleep(_POLL_SECONDS)

@@ -39,6 +39,7 @@ resource "azurerm_eventgrid_event_subscription" "roles" {
         "Microsoft.Authorization/roleAssignments/",
         "Microsoft.Authorization/roleAssignmentScheduleRequests/",
         "Microsoft.Authorization/roleEligibilityScheduleRequests/",
+        "Microsoft.Authorization/roleDefinitions/",
       ]
     }
   }

@@ -1,9 +1,12 @@
 import os
 import sys
+from datetime import timedelta
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from reconciler.evidence.live import written
+from reconciler.scan import turns
 from reconciler.transport import retries
 from tests.harness import Azurite, Certificates, Workspace, isolation
 from tests.harness.azure_cli import AzureCli
@@ -57,6 +60,8 @@ def isolated(monkeypatch, certificates):
 @pytest.fixture(autouse=True)
 def short_pauses(monkeypatch):
     monkeypatch.setattr(retries, "FIRST_PAUSE_SECONDS", 0)
+    monkeypatch.setattr(turns, "GAP", timedelta())
+    monkeypatch.setattr(written, "PAUSES_SECONDS", (0, 0))
 
 
 @pytest.fixture(scope="session")

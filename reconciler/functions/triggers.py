@@ -1,42 +1,29 @@
 """What the Event Grid, timer and queue triggers do."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import msgspec
 
+from reconciler.functions.events import read_event
 from reconciler.functions.host import current_wiring
 from reconciler.logs import log
-from reconciler.model import ids, roles
 from reconciler.model.errors import BusyError, InputError
 from reconciler.model.jobs import AnyJob
 from reconciler.notify.notifier import raise_if_undelivered
 
-_OPERATIONS = tuple(
-    f"microsoft.authorization/{collection}/"
-    for collection in ("roleassignments", "roleassignmentschedulerequests", "roleeligibilityschedulerequests")
-)
 _JOB = msgspec.json.Decoder[AnyJob](AnyJob)
 
 
 def on_event(event: Any) -> None:
-    """Takes an EventGridEvent or a CloudEvent. An event only says where to look: nothing in it is believed."""
-    data = event.get_json()
-    data = data if isinstance(data, Mapping) else {}
-    event_type = str(getattr(event, "event_type", None) or getattr(event, "type", ""))
-    operation = str(data.get("operationName") or "").lower()
-    resource = str(event.subject or data.get("resourceUri") or "")
-    if not operation.startswith(_OPERATIONS) and not (not operation and ids.is_assignment(resource)):
+    if (found := read_event(event)) is None:
         return
-    try:
-        root = ids.parse_scope(ids.root_of(ids.normalize(ids.scope_of(resource))))
-    except ValueError:
-        log.warning("An event named no scope, and was ignored")
-        return
-    if event_type.endswith("Success"):
-        current_wiring().scheduler.scan_once_settled(root)
-    elif event_type.endswith("WriteFailure") and operation in ("", roles.WRITE_ASSIGNMENTS.lower()):
-        current_wiring().scheduler.look_for_conflicts(root)
+    wiring = current_wiring()
+    if found.has_succeeded:
+        wiring.scheduler.scan_once_settled(found.root)
+    elif found.is_refused_write:
+        wiring.scheduler.look_for_conflicts(found.root)
+    if found.write:
+        wiring.early_scanner.on_write(found.write, str(event.id))
 
 
 def on_scan_timer() -> None:

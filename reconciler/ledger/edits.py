@@ -61,7 +61,14 @@ def forget_scope(store: Store, scope: str, kept: timedelta) -> None:
         raise InputError(f"The store knows nothing of {scope}. `rbac-reconciler scopes` lists what it does.")
     archive(store, key, events.lost_between(ledger.read(), Ledger(key)), kept)
     store.watch.update(without)
-    for document in (ledger, store.claim_history(key), store.lookups(key), store.people(key), store.due(key)):
+    for document in (
+        ledger,
+        store.claim_history(key),
+        store.lookups(key),
+        store.people(key),
+        store.due(key),
+        store.writes(key),
+    ):
         document.delete()
 
 

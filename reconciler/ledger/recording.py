@@ -43,6 +43,8 @@ def record(
         # Partial evidence resolves nothing, so the assignment's earlier finding would be listed beside this one.
         earlier = None if finding.certain else reported.get((finding.assignment_id, finding.grant))
         is_a_repeat = earlier is not None and not how_wider(terms_of(earlier), terms_of(finding))
+        if finding.id in records and is_later(records[finding.id].last_seen, now, written_at):
+            continue
         if finding.id in records or not is_a_repeat:
             records[finding.id] = _seen(records.get(finding.id), finding, now, is_first, once_claimed)
     if not verdict.coverage.complete:
@@ -51,7 +53,8 @@ def record(
     else:
         successors = {finding.grant: finding for finding in found.values()}
         for key, each in ledger.records.items():
-            if key not in found and is_ours(each.finding):
+            # An event may have recorded it since this scan read Azure.
+            if key not in found and is_ours(each.finding) and not is_later(each.last_seen, now, written_at):
                 del records[key]
                 if after := _not_seen(each, successors.get(each.finding.grant), verdict.endings.get(key), now):
                     records[key] = after
@@ -64,6 +67,39 @@ def record(
     partial_days = _with_partial_day(ledger.partial_days, coverage, now)
     return Ledger(
         ledger.root, coverage, records, history, returns, partial_days, _privileged(ledger.privileged, verdict)
+    )
+
+
+def record_early(ledger: Ledger, verdict: Verdict) -> Ledger:
+    """Adds the findings of a look at a few assignments. It resolves nothing, and leaves a change of kind to a scan."""
+    now, records = verdict.coverage.observed_at, dict(ledger.records)
+    unresolved = {
+        each.finding.assignment_id: key for key, each in records.items() if each.status is not Status.RESOLVED
+    }
+    for finding in verdict.findings:
+        before = records.get(finding.id)
+        if unresolved.get(finding.assignment_id, finding.id) == finding.id and not (before and before.last_seen > now):
+            records[finding.id] = _seen(before, finding, now, False, frozenset())
+    grants = {each.key: each for each in verdict.privileged or () if each.news_at and now - each.news_at < _FIRST_REACH}
+    privileged = replace(ledger.privileged, grants=grants | ledger.privileged.grants)
+    return replace(ledger, records=carried_over(ledger.records, records, now), privileged=privileged)
+
+
+def has_news(before: Ledger, after: Ledger, now: datetime) -> bool:
+    """Whether an alert may have something to say that it had not before."""
+
+    def to_tell(ledger: Ledger) -> object:
+        told = {key: each for key, each in ledger.records.items() if each.status is not Status.PENDING}
+        return (
+            {key: (each.status, each.changed_at, terms_of(each.finding), each.removal) for key, each in told.items()},
+            _uncovered(ledger.coverage),
+        )
+
+    # One that was recorded early becomes news by the passing of time.
+    last_scan = min((each.observed_at for each in before.coverage.values()), default=now)
+    return to_tell(before) != to_tell(after) or any(
+        each.news_at and each.news_at <= now and (key not in before.privileged.grants or each.news_at > last_scan)
+        for key, each in after.privileged.grants.items()
     )
 
 

@@ -58,6 +58,22 @@ class Due(Struct, frozen=True):
     conflicts: datetime | None = None
 
 
+class Write(Struct, frozen=True):
+    """An assignment that an event names."""
+
+    assignment_id: str
+    # Where the portal or PowerShell wrote it: the caller's object id, or empty text. Otherwise None.
+    person: str | None = None
+
+
+class Turn(Struct, frozen=True):
+    """The latest piece of work that a burst of events shares. Its start may be still to come."""
+
+    start: datetime | None = None
+    holder: str = ""
+    writes: tuple[Write, ...] = ()
+
+
 class ScanRequest(Struct, frozen=True):
     id: str
     requested_at: datetime

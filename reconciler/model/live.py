@@ -96,6 +96,8 @@ class Live(Struct, frozen=True):
     # The display names of its root and of those above, as far as they are known.
     names: dict[str, str] = {}
     from_files: bool = False
+    # It has only some principals' assignments, and is to be judged within seconds.
+    is_early: bool = False
 
 
 class Subscription(Struct, frozen=True):

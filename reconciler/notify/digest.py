@@ -303,7 +303,7 @@ class ChannelDigest:
         return [
             Notice((each.key,), each.headline, each.details, urgent=True, scope=each.scope)
             for each in self._inputs.privileged
-            if each.key not in sent and each.news_at and each.news_at > self._since - _RECENT
+            if each.key not in sent and each.news_at and self._since - _RECENT < each.news_at <= self._inputs.now
             if self._audience.gets_notice(Subject(None, each.scope, each.states, each.team), is_urgent=True)
         ]
 

@@ -40,12 +40,12 @@ class Notifier:
     # None unless `alerts.tell_creator` is on.
     creator_mailer: CreatorMailer | None = None
 
-    def notify(self) -> list[Delivery]:
+    def notify(self, wait_seconds: float = 0) -> list[Delivery]:
         deliveries = []
         if names := [*(each.name for each in self.channels), *([creators.NAME] if self.creator_mailer else [])]:
             try:
                 # Read under the lease, so that a slow run cannot send older findings after a newer run.
-                with self.store.lease("notify"):
+                with self.store.lease("notify", wait_seconds):
                     deliveries = self._send_all(self._read_inputs())
             except BusyError:
                 deliveries = [Delivery(name, False, "another run is sending") for name in names]

@@ -35,8 +35,13 @@ def sign_of_template(assignment: Assignment, lookups: Lookups) -> str | None:
     return "its name is one that Bicep's guid() gives, so a template may have it" if _is_derived(assignment) else None
 
 
+def has_derived_name(assignment: Assignment) -> bool:
+    """Whether its name is a hash, as guid() gives. The portal and PowerShell make random ones."""
+    return assignment.name[_VERSION_AT : _VERSION_AT + 1] == "5"
+
+
 def _is_derived(assignment: Assignment) -> bool:
-    if assignment.name[_VERSION_AT : _VERSION_AT + 1] != "5":
+    if not has_derived_name(assignment):
         return False
     grant, bare = assignment.grant, f"{ids.AUTHORIZATION}roleDefinitions/{assignment.grant.role}"
     # It hashes text, so each spelling that a template may use has to be tried.

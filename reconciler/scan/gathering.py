@@ -82,11 +82,15 @@ class Gatherer:
         self, targets: Sequence[Target], before: StateView, *, principal: str = "", callers: Sequence[str] = ()
     ) -> Readings:
         """`principal` narrows the read of PIM. A change gives its `callers`, which are looked up too."""
-        live, states, in_flux = self._read_between_states(targets, before, principal)
+        return self.readings_of(*self._read_between_states(targets, before, principal), callers)
+
+    def readings_of(
+        self, live: list[Live], states: StateView, in_flux: frozenset[Grant] = frozenset(), callers: Sequence[str] = ()
+    ) -> Readings:
         principals = set(callers)
         if callers:
             # A look-up proves a deletion only if it finds someone else.
-            claims = states.claims_in([each.root for each in targets])
+            claims = states.claims_in([each.target.root for each in live])
             principals.update(each.grant.principal for each in islice(claims, _KNOWN_PRINCIPALS))
         for one in live if self.source.reads_azure else ():
             principals.update(each.grant.principal for each in (*(one.assignments or ()), *(one.eligibilities or ())))
@@ -195,7 +199,7 @@ class Gatherer:
 
     def _matched(self, live: Live, states: StateEvidence, ledger: Ledger, history: ClaimHistory) -> MatchedReading:
         matched = MatchedReading(live, states.claims)
-        if live.assignments is None or not self.source.reads_azure:
+        if live.assignments is None or live.is_early or not self.source.reads_azure:
             return matched
         needs_schedules = any(claim.holds is ClaimType.ACTIVE_SCHEDULE for claim in matched.unheld)
         completed = self.source.complete(matched, _doubted(matched, ledger, history), active_schedules=needs_schedules)
@@ -220,7 +224,9 @@ def _doubted(matched: MatchedReading, ledger: Ledger, history: ClaimHistory) -> 
     known_missing = {finding.grant for finding in findings if finding.assignment_id is None}
     listed = {each.name for each in matched.judged}
     last_claimed = {claim.name for claim in history.claims} if matched.unclaimed else set()
-    recorded = (finding.assignment_id for finding in findings if target.judges(ids.normalize(finding.scope)))
+    # An event's direct read may have recorded a pending one that no list shows yet.
+    unresolved = (each.finding for each in ledger.records.values() if each.status is not Status.RESOLVED)
+    recorded = (finding.assignment_id for finding in unresolved if target.judges(ids.normalize(finding.scope)))
     return {
         *(
             ids.id_at(claim.scope, claim.name)

@@ -1,6 +1,6 @@
 """Works off the queue's jobs. Any of them may come twice, late, or at once on two instances."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
 
 from msgspec.structs import replace
@@ -8,12 +8,13 @@ from msgspec.structs import replace
 from reconciler.evidence.claims.history import with_refused_writes
 from reconciler.ledger import watch
 from reconciler.ledger.archive import expire
+from reconciler.ledger.recording import has_news
 from reconciler.logs import log_event
 from reconciler.model.coverage import Coverage, Gap
 from reconciler.model.errors import BusyError, DocumentError
 from reconciler.model.findings import Kind
 from reconciler.model.jobs import AnyJob, BatchJob, ConflictJob, PlanJob, ScanJob
-from reconciler.model.ledger import Ledger, Status
+from reconciler.model.ledger import Ledger
 from reconciler.model.live import Target
 from reconciler.model.times import id_stamp, is_later
 from reconciler.scan.planning import plan_scan
@@ -33,7 +34,8 @@ _REQUESTS_KEPT = timedelta(days=7)
 class Worker:
     """Runs the jobs of the queue: planning a full scan, scanning targets, and looking for failed writes."""
 
-    def __init__(self, scanner: Scanner, scheduler: Scheduler) -> None:
+    def __init__(self, scanner: Scanner, scheduler: Scheduler, send_news: Callable[[], None]) -> None:
+        self._send_news = send_news
         self._scanner = scanner
         self._scheduler = scheduler
         self._store = scanner.store
@@ -94,6 +96,7 @@ class Worker:
     def _scan(self, jobs: Sequence[ScanJob]) -> None:
         ledgers = dict(zip(jobs, parallel_map(self._begun, jobs), strict=True))
         to_do = [job for job, ledger in ledgers.items() if ledger is None or not _is_done(job, ledger, self._clock())]
+        before = dict(ledgers)
         if to_do:
             readings = self._scanner.read([job.target for job in to_do], self._scanner.index.stored())
             results = self._scanner.scan_readings(readings, look_for_conflicts=jobs[0].full)
@@ -101,6 +104,8 @@ class Worker:
         for job, ledger in ledgers.items():
             if ledger:
                 self._follow_up(job, ledger)
+        if any(old and (new := ledgers[job]) and has_news(old, new, self._clock()) for job, old in before.items()):
+            self._send_news()
 
     def _begun(self, job: ScanJob) -> Ledger | None:
         if not job.full:
@@ -114,8 +119,8 @@ class Worker:
         coverage = watch.coverage_of(job.target, ledger)
         if coverage and _is_worth_retrying(coverage) and job.attempt < len(_RETRY_AFTER):
             self._queue.send(replace(job, attempt=job.attempt + 1), _RETRY_AFTER[job.attempt])
-        elif coverage and coverage.complete and any(each.status is Status.PENDING for each in ledger.records.values()):
-            self._scheduler.scan_once_settled(job.target.root)
+        elif coverage:
+            self._scheduler.scan_when_settled(job.target.root, ledger.records.values(), coverage)
 
     def _look_for_conflicts(self, job: ConflictJob) -> None:
         root, now = job.subscription, self._clock()

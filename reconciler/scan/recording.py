@@ -50,6 +50,17 @@ def record(
     return verdict, after
 
 
+def record_early(gathered: Gathered, verdict: Verdict, store: Store, history_kept: timedelta) -> Ledger:
+    def archiving(before: Ledger) -> Ledger:
+        ledger = recording.record_early(before, verdict)
+        archive(store, before.root, list(lost_between(before, ledger)), history_kept)
+        return ledger
+
+    after = gathered.ledger_document.update(archiving)
+    _log_changes(gathered.ledger or after, after)
+    return after
+
+
 def record_failure(store: Store, coverage: Coverage) -> None:
     verdict = Verdict(coverage)
     store.ledger(ids.root_of(ids.normalize(coverage.scope))).update(

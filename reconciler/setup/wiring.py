@@ -27,6 +27,7 @@ from reconciler.model.progress import Progress, silently
 from reconciler.model.report import Report
 from reconciler.model.settings import Settings, StateSettings
 from reconciler.notify.creators import CreatorMailer
+from reconciler.notify.news import send_news
 from reconciler.notify.notifier import Notifier
 from reconciler.review.check import Checker
 from reconciler.review.explain import Explainer
@@ -59,6 +60,7 @@ if TYPE_CHECKING:
     from reconciler.evidence.live.from_azure import AzureLive
     from reconciler.model.plans import Plan
     from reconciler.scan.access.lister import AccessLister, Locate
+    from reconciler.scan.early import EarlyScanner
     from reconciler.setup.doctor import Doctor
     from reconciler.store.queue import JobQueue
 
@@ -372,7 +374,16 @@ class Wiring:
 
     @cached_property
     def worker(self) -> Worker:
-        return Worker(self.scanner, self.scheduler)
+        return Worker(self.scanner, self.scheduler, self._send_news)
+
+    @cached_property
+    def early_scanner(self) -> EarlyScanner:
+        from reconciler.scan.early import EarlyScanner
+
+        return EarlyScanner(self.scanner, self.azure, self.scheduler, self._send_news)
+
+    def _send_news(self) -> None:
+        send_news(self.notifier)
 
     @property
     def _open_source(self) -> StateSourceOpener:

@@ -14,7 +14,7 @@ from reconciler.model.claims import Claim
 from reconciler.model.coverage import Gap
 from reconciler.model.custom_roles import RoleClaim
 from reconciler.model.errors import DocumentError
-from reconciler.model.jobs import Due, ScanRequest
+from reconciler.model.jobs import Due, ScanRequest, Turn
 from reconciler.model.ledger import Acknowledgement, ClaimHistory, Ledger, Watched
 from reconciler.model.lookups import (
     DeploymentLookup,
@@ -52,6 +52,7 @@ class Store:
         self.planned = Document(backend, "planned.json", dict[str, PlannedRemoval], {})
         self.creators = Document(backend, "creators.json", CreatorsTold, CreatorsTold(), disposable=True)
         self.restrictions = Document(backend, "restrictions.json", Restrictions, Restrictions())
+        self.next_alert = Document(backend, "next-alert.json", Turn, Turn(), disposable=True)
         self.roles = Document(backend, "lookups/roles.json", RoleCatalog, RoleCatalog(), disposable=True)
         self.deployments = Document(
             backend, "lookups/deployments.json", dict[str, DeploymentLookup], {}, disposable=True
@@ -104,6 +105,9 @@ class Store:
 
     def due(self, root: str) -> Document[Due]:
         return Document(self._backend, f"due/{_file_name(root)}", Due, Due(), disposable=True)
+
+    def writes(self, root: str) -> Document[Turn]:
+        return Document(self._backend, f"writes/{_file_name(root)}", Turn, Turn(), disposable=True)
 
     def scan(self, scan_id: str) -> Document[ScanRequest | None]:
         return Document(self._backend, f"scans/{scan_id}.json", ScanRequest | None, None)  # type: ignore[arg-type]

@@ -3,12 +3,14 @@
 import json
 import re
 import shutil
+from datetime import UTC, datetime
 
 import pytest
 
 from reconciler.model.jobs import QUEUE
 from tests.harness import write_event
-from tests.standin import SUBSCRIPTION
+from tests.harness.events import PORTAL
+from tests.standin import OWNER, SUBSCRIPTION
 from tests.support.cards import text_of
 from tests.support.deployed import functions
 
@@ -49,19 +51,28 @@ def test_an_event_goes_through_the_queue_to_a_ledger_and_a_card(worker, blob_est
     _, twin = blob_estate.replaced("made_again")
     pump = worker.pump(queues, QUEUE)
     worker.event(schema(write_event(twin)))
-    assert pump.waiting == [330]
+    assert pump.waiting == [303]
     assert (pump.run(), pump.errors) == (1, [])
 
     [record] = blob_estate.records()
     assert (record["kind"], record["assignment_id"]) == ("replaced", twin)
     assert worker.get(f"findings/{record['id']}")["assignment_id"] == twin
 
-    assert teams == []
-    worker.timer("notify_timer")
     [card] = teams
     assert "made_again" in text_of(card)
     [scan] = (line for logger, line in worker.logs if logger == "reconciler" and json.loads(line)["event"] == "scan")
     assert SUBSCRIPTION in scan
+
+
+@pytest.mark.parametrize("schema", [in_event_grid_schema, as_cloud_event])
+def test_a_grant_in_the_portal_goes_from_its_event_to_a_card_with_no_timer_and_no_job(
+    worker, blob_estate, teams, schema
+):
+    blob_estate.scan()
+    made = blob_estate.unmanaged("by_hand", OWNER, created_on=datetime.now(UTC))
+    worker.event(schema(write_event(made, client=PORTAL)))
+    [card] = teams
+    assert ("by_hand got Owner" in text_of(card), worker.invoked) == (True, {"role_event"})
 
 
 def test_every_function_is_indexed_and_runs(worker, blob_estate, queues):

@@ -26,7 +26,7 @@ def test_an_event_brings_one_delayed_scan_forward_however_often_it_comes(deploye
     _, twin = deployed.estate.replaced()
     for _ in range(10):
         deployed.event(write_event(twin))
-    assert deployed.pump.waiting == [330]
+    assert deployed.pump.waiting == [303]
     assert (deployed.work(), kinds(deployed)) == (1, ["replaced"])
 
 
@@ -68,7 +68,7 @@ def test_an_event_about_anything_else_is_ignored(deployed, resource):
 def test_pending_queues_another_scan(deployed):
     deployed.estate.unmanaged(created_on=datetime.now(UTC))
     deployed.full_scan()
-    assert (kinds(deployed), kinds(deployed, status="pending"), deployed.pump.waiting) == ([], ["unmanaged"], [330])
+    assert (kinds(deployed), kinds(deployed, status="pending"), deployed.pump.waiting) == ([], ["unmanaged"], [303])
 
 
 def test_the_timer_scans_each_subscription_and_group_with_a_job_of_its_own(deployed, tenant):

@@ -8,6 +8,9 @@ from azure.functions import EventGridEvent
 from tests.standin import constants as ids
 from tests.standin import scopes
 
+PORTAL, POWERSHELL = "c44b4083-3bb0-49c1-b47d-974e53cbdf3c", "1950a258-227b-4e31-a9cf-717495945fc2"
+AZURE_CLI = "04b07795-8ddb-461a-bbee-02f9e1bf7b46"
+
 
 def write_event(assignment_id, **options):
     return resource_event(assignment_id, "write", "Success", **options)
@@ -21,7 +24,7 @@ def failure_event(assignment_id, **options):
     return resource_event(assignment_id, "write", "Failure", **options)
 
 
-def resource_event(resource_id, verb, outcome, *, caller=ids.PERSON, time=None, correlation_id=None):
+def resource_event(resource_id, verb, outcome, *, caller=ids.PERSON, client=None, time=None, correlation_id=None):
     subscription = scopes.container(resource_id)
     provider, collection = resource_id.split("/")[-3:-1]
     action = f"{provider}/{collection}/{verb}"
@@ -43,6 +46,7 @@ def resource_event(resource_id, verb, outcome, *, caller=ids.PERSON, time=None, 
         data={
             "authorization": {"scope": resource_id, "action": action, "evidence": evidence},
             "claims": {
+                **({"appid": client} if client else {}),
                 "http://schemas.microsoft.com/identity/claims/objectidentifier": caller,
                 "http://schemas.microsoft.com/identity/claims/tenantid": ids.TENANT,
             },

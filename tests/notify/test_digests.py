@@ -136,7 +136,7 @@ def test_an_acknowledged_finding_is_silent_until_the_day_given(quiet, teams):
     [
         (f'scopes = ["{RESOURCE}"]', ["redundant"]),
         ('scopes = ["/providers/Microsoft.Management/managementGroups/all"]', ["unmanaged", "replaced", "redundant"]),
-        ('states = ["app.*"]', ["replaced", "redundant"]),
+        ('states = ["app.*"]', ["unmanaged", "replaced", "redundant"]),
         ('kinds = ["replaced"]', ["replaced"]),
         ('min_severity = "high"', ["unmanaged"]),
     ],

@@ -15,6 +15,8 @@ from .routes.sign_in import IDENTITY_HEADER
 from .tenant import Tenant
 from .tokens import claims_of, encoded
 
+# A recorded list of a busy subscription's deployments had 10 MB, and took 9 seconds.
+DEPLOYMENTS_SECONDS_PER_BYTE = 9 / 10e6
 WEBHOOK_PATH = "/workflows/teams/triggers/manual/paths/invoke?api-version=2016-06-01&sig=webhook-secret"
 
 
@@ -100,6 +102,8 @@ class StandIn:
                 reply = fault.strike(lambda: serve(route, call, arguments), injected_error)
             else:
                 reply = serve(route, call, arguments)
+            if reply and self.latency and call.path.endswith("/deployments"):
+                time.sleep(len(reply.body) * DEPLOYMENTS_SECONDS_PER_BYTE)
             if reply:
                 reply.headers["Date"] = format_datetime(call.tenant.now(), usegmt=True)
                 reply = self.tamper(call, reply)

@@ -112,6 +112,12 @@ class Tenant(Switches):
         body = {"type": "Microsoft.Resources/deployments", "properties": properties}
         return self.add_resource(id, body, "deployments")
 
+    def fill_deployment_history(self, scope):
+        """As in a busy subscription: Azure keeps 800 deployments, and their list has about 10 MB."""
+        for number in range(800):
+            resources = [f"{scope}/resourceGroups/rg-{number}/providers/Microsoft.Web/sites/app-{n}" for n in range(97)]
+            self.add_deployment(f"{scope}/providers/Microsoft.Resources/deployments/release-{number}", resources)
+
     def add_stack(self, scope, name, resource_ids, state="succeeded"):
         resources = [{"status": "managed", "denyStatus": "none", "id": each} for each in resource_ids]
         properties = {"provisioningState": state, "resources": resources, "detachedResources": []}

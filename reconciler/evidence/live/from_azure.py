@@ -142,8 +142,10 @@ class AzureLive:
         only = "" if target.key.startswith(ids.SUBSCRIPTIONS) else AT_SCOPE
         pim_only = for_principal(principal) if principal else only
         # PIM comes first. An activation that ends between the reads is then gone, and one that starts is young.
-        instances, gaps = _pim(self.reader.temporary_instances, scope, pim_only)
-        eligibilities, gaps = (None, gaps) if instances is None else _pim(self.reader.eligibilities, scope, pim_only)
+        instances, gaps = read_pim(self.reader.temporary_instances, scope, pim_only)
+        eligibilities, gaps = (
+            (None, gaps) if instances is None else read_pim(self.reader.eligibilities, scope, pim_only)
+        )
         try:
             assignments = self.reader.assignments(scope, only)
         except ReadError as error:
@@ -163,8 +165,8 @@ class AzureLive:
 
     def schedules_of(self, scope: str, principal: str) -> list[Schedule] | None:
         """A principal's activations, time-bound grants and eligibilities. None where that is not known."""
-        instances, gaps = _pim(self.reader.temporary_instances, scope, for_principal(principal))
-        eligibilities, more_gaps = _pim(self.reader.eligibilities, scope, for_principal(principal))
+        instances, gaps = read_pim(self.reader.temporary_instances, scope, for_principal(principal))
+        eligibilities, more_gaps = read_pim(self.reader.eligibilities, scope, for_principal(principal))
         return None if gaps or more_gaps else [*(instances or ()), *(eligibilities or ())]
 
     def complete(self, matched: MatchedReading, doubted: Collection[str], *, active_schedules: bool) -> Live:
@@ -172,7 +174,7 @@ class AzureLive:
         scope, gaps = live.target.via or live.target.scope, list(live.gaps)
         if active_schedules and live.active_schedules is not None:
             only = "" if live.target.key.startswith(ids.SUBSCRIPTIONS) else AT_SCOPE
-            schedules, failed = _pim(self.reader.active_schedules, scope, only)
+            schedules, failed = read_pim(self.reader.active_schedules, scope, only)
             gaps += failed
             live = replace(live, active_schedules=None if schedules is None else [*schedules, *live.active_schedules])
         if ids.is_management_group(live.target.key) and live.eligibilities is not None:
@@ -289,7 +291,7 @@ class AzureLive:
                 else _gap(f"what {scope} inherits", error)
             )
         # A group may pass down nothing but an eligibility.
-        eligibilities, gaps = _pim(self.reader.eligibilities, scope, AT_SCOPE)
+        eligibilities, gaps = read_pim(self.reader.eligibilities, scope, AT_SCOPE)
         if any(each.transient for each in gaps):
             return gaps[0]
         scopes = {each.grant.scope: each.scope for each in eligibilities or ()} | scopes
@@ -300,7 +302,7 @@ class AzureLive:
         """The eligibilities below a management group. Its own list stops at the group; one by principal does not."""
         people = {each.grant.principal for each in matched.unclaimed if base_type(each.principal_type) in (USER, GROUP)}
         filters = [for_principal(each) for each in sorted(people)]
-        found = list(parallel_map(lambda only: _pim(self.reader.eligibilities, scope, only), filters))
+        found = list(parallel_map(lambda only: read_pim(self.reader.eligibilities, scope, only), filters))
         return [each for schedules, _ in found for each in schedules or ()], [gap for _, gaps in found for gap in gaps]
 
 
@@ -309,7 +311,9 @@ def unstated_in(assignments: Iterable[Assignment], scope: str) -> list[Gap]:
     return [Gap(scope, f"Azure left {', '.join(fields)} out of an assignment", transient=True)] if fields else []
 
 
-def _pim(read: Callable[[str, str], list[Schedule]], scope: str, only: str) -> tuple[list[Schedule] | None, list[Gap]]:
+def read_pim(
+    read: Callable[[str, str], list[Schedule]], scope: str, only: str
+) -> tuple[list[Schedule] | None, list[Gap]]:
     """Reads one of PIM's lists. Any failure but a missing licence is a gap, never "no PIM"."""
     try:
         return read(scope, only), []

@@ -50,6 +50,8 @@ class TemplateLookups:
         root = live.target.root
         if not candidates or not (ids.is_subscription(root) or ids.is_management_group(root)):
             return TemplateEvidence(), Unread()
+        if live.is_early:
+            return self._as_stored(root), Unread()
         asked = defaultdict(list, {root: list(candidates)})
         for each in candidates:
             if group := ids.resource_group_of(each.grant.scope):
@@ -84,6 +86,15 @@ class TemplateLookups:
                 if doubt := _doubt(scope, known, is_above=is_above, is_closed=is_above and scope in closed):
                     doubts.setdefault(root if is_above else scope, doubt)
         return TemplateEvidence(in_stacks, deployed, doubts), unread + Unread(not_read=tuple(dict.fromkeys(not_read)))
+
+    def _as_stored(self, root: str) -> TemplateEvidence:
+        """A busy subscription's list of deployments takes about nine seconds."""
+        stored = self._store.templates(root).read().values()
+        return TemplateEvidence(
+            {key: stack for each in stored for key, stack in each.in_stacks.items()},
+            {key: deployment for each in stored for key, deployment in each.deployed.items()},
+            {root: "no scan has looked for one yet"},
+        )
 
     def _at_roots(self, asked: _Asked, groups: set[str], live: Live) -> Iterator[tuple[_Found, Unread]]:
         """Looks up the target's root and the groups, and stores which groups own something in the root."""
