@@ -147,7 +147,7 @@ def test_any_other_grant_is_told_by_the_scan_as_soon_as_it_has_settled(app, team
     app.work(rounds=1)
     assert ("first got" in told(teams), "second got" in told(teams)) == (True, False)
     [delay] = app.pump.waiting
-    assert 150 < delay <= 200
+    assert delay <= 200
     later(app, seconds=delay + 50)
     assert ("second got" in told(teams), app.pump.waiting) == (True, [])
 

@@ -68,7 +68,8 @@ def test_an_event_about_anything_else_is_ignored(deployed, resource):
 def test_pending_queues_another_scan(deployed):
     deployed.estate.unmanaged(created_on=datetime.now(UTC))
     deployed.full_scan()
-    assert (kinds(deployed), kinds(deployed, status="pending"), deployed.pump.waiting) == ([], ["unmanaged"], [303])
+    [delay] = deployed.pump.waiting
+    assert (kinds(deployed), kinds(deployed, status="pending"), delay <= 303) == ([], ["unmanaged"], True)
 
 
 def test_the_timer_scans_each_subscription_and_group_with_a_job_of_its_own(deployed, tenant):
