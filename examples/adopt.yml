@@ -1,5 +1,9 @@
 # A GitHub Actions workflow for the repository that holds your Terraform code.
 # Each night it proposes an owner for every grant that was made by hand, and takes out the imports that are applied.
+# Findings of other repositories are only counted, so they do not fail it.
+#
+# To serve every team's repository from one workflow, set each team's `repository` in the settings, leave out
+# `--repo .`, and use a token that may write to all of them, such as a GitHub App's.
 name: Adopt role assignments
 
 on:
@@ -20,6 +24,9 @@ jobs:
     env:
       RECONCILER_SCOPES: ${{ vars.RECONCILER_SCOPES }}
       RECONCILER_STATES_SOURCES: ${{ vars.RECONCILER_STATES_SOURCES }}
+      # The settings have the teams and the exemptions. The store has what is acknowledged or scheduled for removal.
+      RECONCILER_CONFIG: ${{ vars.RECONCILER_CONFIG }}
+      RECONCILER_STORE: ${{ vars.RECONCILER_STORE }}
     steps:
       - uses: actions/checkout@v4
         with:
@@ -30,7 +37,8 @@ jobs:
         env:
           SOURCE: ${{ vars.RECONCILER_SOURCE }}
 
-      # The identity needs Reader on the scopes and Storage Blob Data Reader on the states, and nothing more.
+      # The identity needs Reader on the scopes and Storage Blob Data Reader on the states, the settings and the
+      # store. If it may also write to the store, `remediate` spares the grants that wait for their apply.
       # A federated sign-in gives new tokens for only five minutes, so each command has its own.
       - uses: azure/login@v2
         with:

@@ -21,13 +21,13 @@ from reconciler.azure.people import People
 from reconciler.code.draft import Draft, EditedFile
 from reconciler.code.hcl.literals import literals_in
 from reconciler.code.hcl.syntax import CodeError
-from reconciler.code.repository import CODE, Repository
+from reconciler.code.repository import CODE
 from reconciler.code.stacks.choosing import Destination, StackChooser
 from reconciler.code.stacks.environments import StackOverrides
 from reconciler.code.stacks.stack import STACK_ERRORS
 from reconciler.code.stacks.state_folders import StateFolderIndex
 from reconciler.evidence.claims.outlines import Outlines
-from reconciler.model.adoption import Adoption, LeftOut, StackChange
+from reconciler.model.adoption import Adoption, LeftOut, PassedOver, StackChange, Why
 from reconciler.model.errors import InputError, ReadError
 from reconciler.model.filters import Filters
 from reconciler.model.findings import Finding, Kind
@@ -90,15 +90,16 @@ class Adopter:
 
         return cache(find)
 
-    def plan(self, repository: Repository, request: AdoptionRequest, *, apart: bool = False) -> AdoptionPlan:
+    def plan(
+        self, index: StateFolderIndex, request: AdoptionRequest, findings: Sequence[Finding], *, apart: bool = False
+    ) -> AdoptionPlan:
         """With `apart`, each stack's edits start from the repository as it is, as for a pull request each."""
-        index = StateFolderIndex(Draft(repository), self.outlines)
         chooser = StackChooser(index, request.into, request.overrides)
 
         def destination_of(finding: Finding) -> Destination:
             return chooser.destination(finding, is_declared=finding.kind in DECLARED_KINDS, is_named=bool(request.ids))
 
-        with PlanRunner(repository, self.outlines) as runner:
+        with PlanRunner(index.draft.repository, self.outlines) as runner:
 
             def edit(destination: Destination, draft: Draft, grants: Sequence[GrantToImport]) -> StackEdit:
                 stack = chooser.stack(destination)
@@ -106,12 +107,10 @@ class Adopter:
                     return verified_edit(stack, draft, grants, self.groups_named, runner)
                 return StackEditor(stack, draft, grants, self.groups_named).add_grants()
 
-            findings = sorted(self._chosen(request), key=lambda each: each.role_can_grant is not True)
-            planned = plan_edits(index, findings, destination_of, edit, self.progress, apart=apart)
-        adoption = replace(planned.adoption, gaps=self.report.gaps, notes=list(self._notes(request)))
-        return AdoptionPlan(adoption, planned.parts)
+            findings = sorted(findings, key=lambda each: each.role_can_grant is not True)
+            return plan_edits(index, findings, destination_of, edit, self.progress, apart=apart)
 
-    def _chosen(self, request: AdoptionRequest) -> list[Finding]:
+    def chosen(self, request: AdoptionRequest) -> list[Finding]:
         report, filters = self.report, request.filters
         source = self.scanner.source
         hierarchy, _ = source.hierarchy(groups_among(filters.scopes))
@@ -127,7 +126,7 @@ class Adopter:
             findings = [each for each in report.findings if filters.kinds or each.kind is Kind.UNMANAGED]
         return [each for each in findings if filters.matches(each, hierarchy)]
 
-    def _notes(self, request: AdoptionRequest) -> Iterator[str]:
+    def notes(self, request: AdoptionRequest) -> Iterator[str]:
         if words := request.filters.in_words(self.report.findings):
             yield f"Filtered by {words}."
         if request.ids or request.filters.has_more_than_scopes:
@@ -136,6 +135,19 @@ class Adopter:
             yield f"{counted(number, f'{kind} finding')} can be mended too: give `--kind {kind}`."
         if pending := sum(each.kind is Kind.UNMANAGED for each in self.report.pending):
             yield f"{counted(pending, 'grant')} may still be part of an apply, and will be taken once that has settled."
+
+
+def passed_over(finding: Finding, why: Why, reason: str) -> PassedOver:
+    return PassedOver(id=finding.id, headline=finding.headline, team=finding.team, why=why, reason=reason)
+
+
+def held_back(finding: Finding, report: Report) -> PassedOver | None:
+    """A person has decided something else for it."""
+    if finding.id in report.scheduled:
+        return passed_over(finding, Why.SCHEDULED, "its removal is scheduled. To adopt it anyway, give its id")
+    if finding.id in report.acknowledged_until:
+        return passed_over(finding, Why.ACKNOWLEDGED, "it is acknowledged. To adopt it anyway, give its id")
+    return None
 
 
 def plan_edits(

@@ -3,9 +3,7 @@
 from reconciler.adopt import import_blocks
 from reconciler.adopt.adopter import Adopter, AdoptionPlan
 from reconciler.adopt.diff import diff_of
-from reconciler.code.draft import Draft
 from reconciler.code.hcl.syntax import CodeError
-from reconciler.code.repository import Repository
 from reconciler.code.stacks.state_folders import StateFolderIndex
 from reconciler.model import ids
 from reconciler.model.adoption import Adoption, CannotPlaceError
@@ -15,13 +13,12 @@ from reconciler.model.errors import ReadError
 from reconciler.model.text import counted
 
 
-def tidied(adopter: Adopter, repository: Repository) -> AdoptionPlan:
-    draft = Draft(repository)
-    index, report = StateFolderIndex(draft, adopter.outlines), adopter.report
+def tidied(adopter: Adopter, index: StateFolderIndex) -> AdoptionPlan:
+    draft, repository, report = index.draft, index.draft.repository, adopter.report
     live = {_identity(each.import_id or "") for each in (*report.findings, *report.pending)}
     addresses: list[str] = []
     public: set[str] = set()
-    gaps, waiting = list(report.gaps), 0
+    gaps, waiting = [], 0
     for folder in index.folders.values():
         try:
             has_our_file = any(each.name.startswith("adopted_imports") for each in repository.files_in(folder.path))

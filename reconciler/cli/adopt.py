@@ -10,12 +10,20 @@ from msgspec.structs import replace
 
 from reconciler.cli import options
 from reconciler.cli.output import CLEAN, PARTIAL, show
+from reconciler.model.filters import Filters
+from reconciler.model.settings import Settings
 from reconciler.reports.formats import to_json
 
 
 @click.command()
 @click.argument("finding_ids", metavar="[ID]...", nargs=-1)
-@click.option("--repo", metavar="DIR", required=True, help="The repository with the Terraform code.")
+@click.option(
+    "--repo",
+    "repos",
+    multiple=True,
+    metavar="DIR",
+    help="A repository with Terraform code. With --pull-request also its URL, and by default that of every team.",
+)
 @click.option("--into", metavar="STACK", help="Use this state, folder or variable file, not the likely stack.")
 @click.option("--var", "variables", multiple=True, metavar="NAME=VALUE", help="What that stack's pipeline passes.")
 @click.option("--workspace", metavar="NAME", help="That stack's workspace, where its state's name does not say.")
@@ -34,7 +42,7 @@ from reconciler.reports.formats import to_json
 @options.formats("text", "json")
 def adopt(
     finding_ids: tuple[str, ...],
-    repo: str,
+    repos: tuple[str, ...],
     into: str | None,
     variables: tuple[str, ...],
     workspace: str | None,
@@ -50,8 +58,10 @@ def adopt(
 ) -> None:
     """Write unmanaged grants into their stacks, with imports. It changes nothing in Azure or in a state."""
     filters = options.take_filters(inputs)
-    if "" in (repo, into, base, workspace):
+    if "" in (*repos, into, base, workspace):
         raise click.UsageError("an option was given an empty value")
+    if not repos and not pull_request:
+        raise click.UsageError("give --repo")
     if tidy and (finding_ids or into or verify or filters.has_more_than_scopes):
         raise click.UsageError("--tidy takes no ids, no --into, no --verify, and no filter but --scope")
     if base and not pull_request:
@@ -62,43 +72,36 @@ def adopt(
         raise click.UsageError("--var takes NAME=VALUE")
     wiring = options.wire(config, scopes=filters.scopes, **inputs)
     filters = replace(filters, scopes=wiring.settings.scopes if filters.scopes else ())
+    repos = repos or _repositories_of_teams(wiring.settings, filters)
     adopter = wiring.adopter()
 
-    from reconciler.adopt.adopter import AdoptionPlan, AdoptionRequest
-    from reconciler.adopt.tidying import tidied
-    from reconciler.adopt.writing import written
-    from reconciler.code.repository import Repository
+    from reconciler.adopt.adopter import AdoptionRequest
+    from reconciler.adopt.run import AdoptionRun
     from reconciler.code.stacks.environments import StackOverrides
     from reconciler.reports.adoption import render_adoption
     from reconciler.triage.accepting import keep_adopted
 
-    repository = Repository(repo)
-    proposer = wiring.proposer(repository.root, base) if pull_request else None
-    repository = proposer.repository if proposer else repository
     overrides = StackOverrides(
         tuple((name, value) for name, _, value in (each.partition("=") for each in variables)), workspace, one_state
     )
     request = AdoptionRequest(finding_ids, filters, into, overrides, verify)
-
-    def plan(code: Repository) -> AdoptionPlan:
-        if tidy:
-            return tidied(adopter, code)
-        return proposer.plan(adopter, request) if proposer else adopter.plan(code, request)
-
-    if yes and not proposer:
-        # The scan comes first, so that other runs do not wait for it.
-        _ = adopter.report
-        adoption = written(repository, plan)
-    else:
-        planned = plan(repository)
-        adoption = proposer.propose(planned, adopter.scanner.source.roles_at) if proposer and yes else planned.adoption
+    run = AdoptionRun(adopter, wiring.environment, apply=yes, pull_request=pull_request, base=base)
+    adoption = run.tidy(repos) if tidy else run.adopt(repos, request)
     if yes and not tidy:
         keep_adopted(wiring, adopter, adoption)
-    next_step = "" if yes else "propose" if proposer else "write"
+    next_step = "" if yes else "propose" if pull_request else "write"
     show(
         to_json(adoption) if output_format == "json" else render_adoption(adoption, next_step=next_step), output_format
     )
     sys.exit(CLEAN if adoption.complete else PARTIAL)
+
+
+def _repositories_of_teams(settings: Settings, filters: Filters) -> tuple[str, ...]:
+    wanted = {each.strip().lower() for each in filters.teams}
+    teams = [each for each in settings.teams if each.name.lower() in wanted] or settings.teams
+    if not (found := tuple(each.repository for each in teams if each.repository)):
+        raise click.UsageError("give --repo, or set the `repository` of a team in the settings")
+    return found
 
 
 COMMANDS = [adopt]

@@ -47,6 +47,12 @@ def _scopes(_context: click.Context, _parameter: click.Parameter, given: Sequenc
         return tuple(each if is_scope_name(each) else parse_scope(each) for each in given)
 
 
+def _at_most_one(_context: click.Context, _parameter: click.Parameter, given: Sequence[str]) -> str | None:
+    if len(set(given)) > 1:
+        raise click.BadParameter("this command takes only one")
+    return given[0] if given else None
+
+
 def scopes(help_text: str) -> Callable[[F], F]:
     return click.option("--scope", "scopes", multiple=True, metavar="NAME|ID", callback=_scopes, help=help_text)
 
@@ -79,7 +85,13 @@ filters: Callable[[Any], Any] = together(
     scopes("Only this subscription, management group or narrower scope."),
 )
 inherited = click.option("--inherited", is_flag=True, help="With --scope: also what that scope inherits from above.")
-repo = click.option("--repo", metavar="DIR", help="The Terraform code, to name the file and line to change.")
+repo = click.option(
+    "--repo",
+    metavar="DIR",
+    multiple=True,
+    callback=_at_most_one,
+    help="The Terraform code, to name the file and line to change.",
+)
 details = click.option("--details", is_flag=True, help="In text, list every finding in the place of a summary.")
 report_output: Callable[[Any], Any] = together(formats(*FORMATS), output, fail_on)
 stored: Callable[[Any], Any] = together(store, config)

@@ -58,14 +58,37 @@ class LeftOut(Struct, frozen=True):
     reason: str
 
 
+class Why(StrEnum):
+    """Why a finding is not for this run to adopt."""
+
+    ELSEWHERE = "elsewhere"
+    NO_STACK = "no-stack"
+    MISSING_STATE = "missing-state"
+    ACKNOWLEDGED = "acknowledged"
+    SCHEDULED = "scheduled"
+    DECLINED = "declined"
+
+
+class PassedOver(Struct, frozen=True, kw_only=True):
+    """A finding that is only counted. Unlike one that is left out, it does not fail the run."""
+
+    id: str
+    headline: str
+    team: str | None
+    why: Why
+    reason: str
+
+
 class PullRequest(Struct, frozen=True):
-    """A pull request that `adopt` opened, updated or found up to date."""
+    """A pull request that `adopt` opened, updated, closed or found up to date."""
 
     folder: str
     branch: str
     url: str
-    # opened, updated or unchanged
+    # opened, updated, closed or unchanged
     outcome: str
+    # Where the run has several.
+    repository: str = ""
 
 
 class StackChange(Struct, frozen=True, kw_only=True):
@@ -77,6 +100,8 @@ class StackChange(Struct, frozen=True, kw_only=True):
     environment: str = ""
     adopted: list[Adopted] = []
     notes: list[str] = []
+    # Where the run has several.
+    repository: str = ""
 
 
 class Adoption(Struct, frozen=True, kw_only=True):
@@ -94,6 +119,8 @@ class Adoption(Struct, frozen=True, kw_only=True):
     gaps: list[Gap] = []
     notes: list[str] = []
     diff: str = ""
+    passed_over: list[PassedOver] = []
+    repositories: list[str] = []
 
     @property
     def complete(self) -> bool:

@@ -1,11 +1,11 @@
 """What `adopt` did or would do, for a terminal."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from click import style
 
-from reconciler.model.adoption import Adoption, AdoptionMethod, Assurance, StackChange
+from reconciler.model.adoption import Adoption, AdoptionMethod, Assurance, StackChange, Why
 from reconciler.model.text import counted, listed, one_line
 from reconciler.reports.text import section
 
@@ -21,6 +21,14 @@ _ASSURANCES = {
     Assurance.WORKED_OUT: "worked out from the code and the state",
     Assurance.COPIED: "only copied from a neighbour (--verify checks that)",
 }
+_PASSED_OVER = {
+    Why.ELSEWHERE: "of another team or repository",
+    Why.NO_STACK: "without a likely stack",
+    Why.MISSING_STATE: "probably in a state that was not read",
+    Why.ACKNOWLEDGED: "acknowledged",
+    Why.SCHEDULED: "scheduled for removal",
+    Why.DECLINED: "refused in a pull request",
+}
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 
@@ -31,6 +39,7 @@ def render_adoption(adoption: Adoption, *, next_step: str) -> str:
         _privileged(adoption),
         "\n".join(map(_diff_line, adoption.diff.splitlines())),
         *("\n".join(_stack(each)) for each in adoption.stacks),
+        section("Passed over", _by_reason((e.reason, e.id, e.headline) for e in adoption.passed_over), limit=None),
         _left_out(adoption),
         section("Could not be read or done", adoption.gaps, "red", limit=None),
         section("Pull requests", pull_requests, limit=None),
@@ -50,12 +59,15 @@ def _privileged(adoption: Adoption) -> str:
 
 
 def _diff_line(line: str) -> str:
-    return style(line, bold=True) if line.startswith(("--- ", "+++ ")) else style(line, fg=_DIFF_COLOURS[line[0]])
+    return (
+        style(line, bold=True) if line.startswith(("--- ", "+++ ", "=== ")) else style(line, fg=_DIFF_COLOURS[line[0]])
+    )
 
 
 def _stack(stack: StackChange) -> Iterator[str]:
     ways = Counter(each.way for each in stack.adopted)
     where = f"{stack.folder} ({stack.environment})" if stack.environment else stack.folder
+    where = f"{stack.repository}: {where}" if stack.repository else where
     yield (
         style(one_line(where), bold=True)
         + ": "
@@ -78,18 +90,26 @@ def _stack(stack: StackChange) -> Iterator[str]:
 
 
 def _left_out(adoption: Adoption) -> str:
+    lines = _by_reason((each.reason, each.finding.id, each.finding.headline) for each in adoption.left_out)
+    return section("Left out", lines, "yellow", limit=None)
+
+
+def _by_reason(rows: Iterable[tuple[str, str, str]]) -> list[str]:
     by_reason = defaultdict(list)
-    for each in adoption.left_out:
-        by_reason[each.reason].append(each.finding)
+    for reason, key, headline in rows:
+        by_reason[reason].append(f"  {key}  {headline}")
     lines = []
     for reason, findings in by_reason.items():
-        lines += [f"{reason}:", *(f"  {each.id}  {each.headline}" for each in findings[:_LISTED])]
+        lines += [f"{reason}:", *findings[:_LISTED]]
         lines += [f"  and {len(findings) - _LISTED:,} more (--format json has all)"] * (len(findings) > _LISTED)
-    return section("Left out", lines, "yellow", limit=None)
+    return lines
 
 
 def _closing(adoption: Adoption, next_step: str) -> Iterator[str]:
     yield from adoption.notes
+    if whys := Counter(each.why for each in adoption.passed_over):
+        numbers = ", ".join(f"{whys[why]:,} {words}" for why, words in _PASSED_OVER.items() if whys[why])
+        yield f"{counted(len(adoption.passed_over), 'finding')} passed over: {numbers}."
     if adoption.waiting:
         yield f"{counted(len(adoption.waiting), 'grant')} in the repository already, and waiting for an apply."
     grants = counted(sum(len(each.adopted) for each in adoption.stacks), "grant")

@@ -22,6 +22,8 @@ _START = "<!-- rbac-reconciler renews the text from here to its checksum, unless
 _OUR_PART = re.compile(
     f"{re.escape(_START.strip())}(?:(?!{re.escape(_START.strip())}).)*?<!-- Checksum: \\S+ -->", re.S
 )
+_MARKS = re.compile(r"<!-- Grants: ([a-z2-7]*) -->")
+_MARK_LENGTH = 8
 
 
 def described(text_within: Callable[[int], str], limit: int, existing: str) -> str:
@@ -37,23 +39,38 @@ def described(text_within: Callable[[int], str], limit: int, existing: str) -> s
     return existing if existing and _length(result) > limit else result
 
 
+def marks_in(description: str) -> set[str]:
+    """Those of our latest text, which comes after any that a person has edited."""
+    text = "".join(_MARKS.findall(description)[-1:])
+    return {text[start : start + _MARK_LENGTH] for start in range(0, len(text), _MARK_LENGTH)}
+
+
+def withdrawn(existing: str, limit: int) -> str:
+    """For a request that we close. It has no marks, so it does not count as a person's no."""
+    text = "Each grant of this request is now gone, owned, exempt, acknowledged or scheduled for removal."
+    return _MARKS.sub("", described(lambda _: text, limit, existing))
+
+
 def retitled(existing: str, title: str) -> str:
     """Updates the number in a title, so that "Draft:", a ticket or a title of a person's own stays."""
     count = _COUNT.search(title)
     return _COUNT.sub(count[0], existing, count=1) if count else existing
 
 
-def for_stack(change: StackChange, roles: Mapping[str, Role], limit: int) -> tuple[str, str]:
+def for_stack(change: StackChange, roles: Mapping[str, Role], limit: int, marks: Sequence[str]) -> tuple[str, str]:
     """The title and description of the pull request that adopts grants into one stack."""
     where = f"{change.folder} ({change.environment})" if change.environment else change.folder
     number = counted(len(change.adopted), "role assignment")
     head = [
         f"This brings {number} under Terraform in {code(where)}. The access exists already, and stays as it is.",
-        "**The plan must show only imports.** To refuse a grant, remove it in Azure: the next run leaves it out. "
+        "**The plan must show only imports.** To refuse one grant, remove it in Azure, schedule its removal or "
+        "acknowledge it: the next run leaves it out. To refuse them all, close this request. "
         "After the apply, `rbac-reconciler adopt --tidy` takes the import blocks out.",
         *map(prose, change.notes),
     ]
-    text = "\n\n".join(head) + "\n"
+    # The marks get at most half of the room.
+    hidden = f"<!-- Grants: {''.join(marks[: max(limit, 0) // 2 // _MARK_LENGTH])} -->"
+    text = "\n\n".join((hidden, *head)) + "\n"
     # Azure Repos counts in UTF-16. Room is kept for the last line and the checksum.
     room = limit - _length(text) - 200
     for position, each in enumerate(change.adopted):

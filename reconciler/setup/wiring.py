@@ -50,7 +50,6 @@ if TYPE_CHECKING:
 
     from reconciler.adopt.adopter import Adopter
     from reconciler.adopt.fixing import Fixer
-    from reconciler.adopt.pull_requests.proposing import PullRequester
     from reconciler.azure.app_service import AppServiceAuthentication
     from reconciler.azure.credentials import SharedTokens
     from reconciler.azure.writer import Writer
@@ -286,11 +285,6 @@ class Wiring:
 
     def _index_on(self, store: Store) -> StateIndex:
         return StateIndex(store, self.index.sources, self.index.patterns, progress=self._progress)
-
-    def proposer(self, folder: Path, base: str | None) -> PullRequester:
-        from reconciler.adopt.pull_requests.proposing import PullRequester
-
-        return PullRequester(folder, base, self.environment)
 
     def located(self, report: Report, repo: str | None) -> Report:
         if repo is None:

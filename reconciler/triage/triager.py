@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from reconciler.changes.proposal import key_of
@@ -35,7 +34,7 @@ class Triager:
         self.choices = {each.choice for each in self._decisions}
 
     def run(
-        self, repo: str | None, approved_by: str | None, *, has_exports: bool, say: Callable[[str], None]
+        self, repos: Sequence[str], approved_by: str | None, *, has_exports: bool, say: Callable[[str], None]
     ) -> Triage:
         wiring = self._wiring
         settings_file = wiring.settings_file if Choice.EXEMPT in self.choices else None
@@ -49,7 +48,7 @@ class Triager:
             exemptions.with_exemptions(settings_file, additions)
 
         adoption = (
-            self._adopt(adopter, repo, chosen[Choice.ADOPT]) if adopter and repo and chosen[Choice.ADOPT] else None
+            self._adopt(adopter, repos, chosen[Choice.ADOPT]) if adopter and repos and chosen[Choice.ADOPT] else None
         )
         if self._apply and to_exempt:
             accepting.keep(wiring, (finding for _, finding in to_exempt), "exempted")
@@ -79,17 +78,15 @@ class Triager:
             return None
         return self._wiring.dry_scanner.scan(self._wiring.dry_scanner.settings.scopes)
 
-    def _adopt(self, adopter: Adopter, repo: str, chosen: Chosen) -> Adoption:
+    def _adopt(self, adopter: Adopter, repos: Sequence[str], chosen: Chosen) -> Adoption:
         # These need an extra, which may not be installed.
         from reconciler.adopt.adopter import AdoptionRequest
-        from reconciler.adopt.writing import written
-        from reconciler.code.repository import Repository
+        from reconciler.adopt.run import AdoptionRun
 
-        plan = partial(adopter.plan, request=AdoptionRequest([finding.id for _, finding in chosen]))
-        if not self._apply:
-            return plan(Repository(repo)).adoption
-        adoption = written(Repository(repo), plan)
-        accepting.keep_adopted(self._wiring, adopter, adoption)
+        run = AdoptionRun(adopter, self._wiring.environment, apply=self._apply)
+        adoption = run.adopt(repos, AdoptionRequest([finding.id for _, finding in chosen]))
+        if self._apply:
+            accepting.keep_adopted(self._wiring, adopter, adoption)
         return adoption
 
     def _schedule(self, chosen: Chosen) -> ChangeReport:

@@ -4,10 +4,12 @@ import pytest
 
 from reconciler.adopt.pull_requests.forges import forge_for, remote_of
 from reconciler.model.errors import InputError
+from tests.changes.bench import CONDITION
 from tests.conftest import set_variables
 from tests.harness.gitea import USER, Gitea
 from tests.harness.paths import REPOSITORY
-from tests.standin import OWNER, forges
+from tests.standin import OWNER, READER, forges
+from tests.standin.loopback import LoopbackServer
 from tests.support.estate import GROUP, guid
 
 from .styles import FLAT, FLAT_VALUES
@@ -81,6 +83,8 @@ def test_one_request_for_each_stack_on_a_real_gitea(gitea, clone, monkeypatch):
     assert work_tree() == before
 
     gitea.call("POST", f"/repos/{USER}/infra/contents/note.txt", branch=first["head"]["ref"], content="aGk=")
+    assert outcomes(clone.adopt("--pull-request", "--yes")) == {"app": "unchanged", "other": "unchanged"}
+    clone.estate.unmanaged("latest")
     run = clone.adopt("--pull-request", "--yes")
     assert run.code == 3 and "someone has committed" in run.out and gitea.token not in run.out + run.err
     assert [each["folder"] for each in run.json["pull_requests"]] == ["other"]
@@ -154,6 +158,67 @@ def test_a_grant_that_was_placed_by_hand_or_that_the_scan_does_not_see_is_not_dr
     assert first in on_branch(forge, "show") and second in on_branch(forge, "show")
 
 
+@pytest.mark.parametrize("deleted", [False, True])
+@pytest.mark.parametrize("forge", [forges.AzureRepos, forges.GitLab], indirect=True)
+def test_a_request_that_a_person_closed_counts_as_no(clone, forge, deleted):
+    estate, condition = clone.estate, {"condition": CONDITION, "condition_version": "2.0"}
+    refused, widened = estate.unmanaged("refused"), estate.unmanaged("widened", **condition)
+    [request] = clone.adopt("--pull-request", "--yes").json["pull_requests"]
+    forge.close(forge.requests[0])
+    if deleted:
+        git(clone, "push", forge.bare, f":{request['branch']}")
+    run = clone.adopt("--pull-request", "--yes")
+    assert (outcomes(run), [each["why"] for each in run.json["passed_over"]]) == ({}, ["declined"] * 2)
+
+    estate.tenant.revoke(widened)
+    estate.tenant.assign(GROUP, READER, guid("widened"), name=widened.rpartition("/")[2])
+    new = estate.unmanaged("new")
+    assert outcomes(clone.adopt("--pull-request", "--yes")) == {"app": "opened"}
+    assert [each in on_branch(forge, "show") for each in (refused, widened, new)] == [False, True, True]
+    assert outcomes(propose(clone, "refused")) == {"app": "updated"}
+    assert outcomes(clone.adopt("--pull-request", "--yes")) == {"app": "unchanged"}
+
+
+@pytest.mark.parametrize("forge", [forges.AzureRepos, forges.GitLab], indirect=True)
+def test_a_request_drops_what_is_acknowledged_or_scheduled_and_is_closed_once_it_is_empty(clone, forge):
+    estate = clone.estate
+    first, second = estate.unmanaged("first"), estate.unmanaged("second")
+    ids = {each["principal_name"]: each["id"] for each in estate.scan().findings}
+
+    def nightly():
+        return outcomes(clone.adopt("--pull-request", "--yes"))
+
+    assert nightly() == {"app": "opened"}
+    estate.run("ack", ids["first"], "--until", "3d", "--reason", "Asking")
+    assert nightly() == {"app": "updated"}
+    assert [each in on_branch(forge, "show") for each in (first, second)] == [False, True]
+    estate.run("remove", ids["second"], "--after", "3d", "--reason", "INC-1", "--yes")
+    assert "so --yes closes it" in clone.adopt("--pull-request").out
+    assert (nightly(), nightly()) == ({"": "closed"}, {})
+
+    # What is asked for in spite of its acknowledgement stays, and our own closing was nobody's no.
+    assert outcomes(propose(clone, "first")) == {"app": "opened"}
+    assert nightly() == {}
+    estate.run("remove", ids["second"], "--cancel", "--yes")
+    assert nightly() == {"app": "updated"}
+    assert [each in on_branch(forge, "show") for each in (first, second)] == [True, True]
+
+
+@pytest.mark.parametrize("forge", [forges.GitLab], indirect=True)
+def test_a_teams_repository_needs_no_checkout_and_another_host_gets_no_token(clone, forge):
+    stranger = LoopbackServer(lambda request: pytest.fail("it was asked"))
+    teams = {"app": "git@127.0.0.1:group/team/infra.git", "other": f"{stranger.url}/org/infra.git"}
+    clone.estate.configure(
+        "".join(f'[[teams]]\nname = "{n}"\nstates = ["{n}*"]\nrepository = "{url}"\n' for n, url in teams.items())
+    )
+    clone.estate.unmanaged()
+    run = clone.estate.json("adopt", "--pull-request", "--yes")
+    stranger.close()
+    assert (run.code, [each["outcome"] for each in run.json["pull_requests"]]) == (3, ["opened"])
+    assert "not the server that the token is for" in run.json["gaps"][0]["reason"]
+    assert outcomes(clone.estate.json("adopt", "--pull-request", "--yes", "--team", "app")) == {"app": "unchanged"}
+
+
 @pytest.mark.parametrize("where", ["before", "within", "after", "instead"])
 @pytest.mark.parametrize("forge", [forges.AzureRepos], indirect=True)
 def test_a_persons_title_and_note_stay(clone, forge, where):
@@ -225,6 +290,8 @@ def test_a_token_goes_only_to_its_own_host(url, api):
 )
 def test_an_azure_repos_address_without_a_project_means_the_one_of_the_repositorys_name(url, project):
     environment = {"SYSTEM_ACCESSTOKEN": "made-up", "SYSTEM_COLLECTIONURI": "https://server.example/tfs/Main/"}
+    if "server.example" not in url:
+        del environment["SYSTEM_COLLECTIONURI"]
     assert forge_for(remote_of(url), environment).collection == f"{project}/_apis/git/repositories/r/pullrequests"
 
 

@@ -79,7 +79,7 @@ class Gitea:
             method, f"{self.url}/api/v1{path}", json=body or None, headers=headers, timeout=HANG_SECONDS
         )
         reply.raise_for_status()
-        return reply.json()
+        return reply.json() if reply.content else None
 
     def _options(self, *arguments):
         return {

@@ -61,6 +61,9 @@ class AzureRepos(Forge):
     def environment(self):
         return {"SYSTEM_COLLECTIONURI": f"{self.server.url}/org/", "SYSTEM_ACCESSTOKEN": TOKEN}
 
+    def close(self, request):
+        request["status"] = "abandoned"
+
     def answer(self, request, query, body, existing):
         if request.headers["Authorization"] != f"Bearer {TOKEN}":
             return Reply(203, b"<html>Sign in</html>")
@@ -70,13 +73,16 @@ class AzureRepos(Forge):
             return json_reply(existing)
         if request.method == "GET":
             found = [each for each in self.requests if each["sourceRefName"] == query["searchCriteria.sourceRefName"]]
+            found = [each for each in found if each["status"] == query.get("searchCriteria.status", "active")]
             # A list has only the start of each description.
             found = [each | {"description": each["description"][:400]} for each in found]
             return json_reply({"value": found, "count": len(found)})
         if existing and request.method == "PATCH":
+            if existing["status"] != "active" and "status" not in body:
+                return json_reply({"message": "TF401181: The pull request cannot be edited due to its state."}, 400)
             existing.update(body)
             return json_reply(existing)
-        if any(each["sourceRefName"] == body["sourceRefName"] for each in self.requests):
+        if any((each["sourceRefName"], each["status"]) == (body["sourceRefName"], "active") for each in self.requests):
             return json_reply({"message": "TF401179: An active pull request already exists."}, 409)
         self.requests.append({"pullRequestId": len(self.requests) + 1, "status": "active", **body})
         return json_reply(self.requests[-1], 201)
@@ -104,15 +110,21 @@ class GitLab(Forge):
     def environment(self):
         return {"CI_API_V4_URL": f"{self.server.url}/api/v4", "GITLAB_TOKEN": TOKEN}
 
+    def close(self, request):
+        request["state"] = "closed"
+
     def answer(self, request, query, body, existing):
         if request.headers["PRIVATE-TOKEN"] != TOKEN:
             return json_reply({"message": "401 Unauthorized"}, 401)
         if request.method == "GET":
-            return json_reply([each for each in self.requests if each["source_branch"] == query["source_branch"]])
+            found = [each for each in self.requests if each["source_branch"] == query["source_branch"]]
+            return json_reply([each for each in found if query.get("state", "all") in ("all", each["state"])])
         if existing and request.method == "PUT":
+            if body.pop("state_event", None) == "close":
+                self.close(existing)
             existing.update(body)
             return json_reply(existing)
-        if any(each["source_branch"] == body["source_branch"] for each in self.requests):
+        if any((each["source_branch"], each["state"]) == (body["source_branch"], "opened") for each in self.requests):
             return json_reply({"message": ["Another open merge request already exists for this source branch"]}, 409)
         number = len(self.requests) + 1
         facts = {"id": 900 + number, "iid": number, "source_project_id": 7, "target_project_id": 7, "state": "opened"}

@@ -11,11 +11,11 @@ _IMPORT_ID = re.compile(rb'"(/[^"\n]*(?:/roleassignments/|\|)[^"\n]*)"')
 
 
 def import_ids_in(texts: Iterable[bytes]) -> set[str]:
-    return {_plain(each.decode(errors="replace")) for text in texts for each in _IMPORT_ID.findall(text.lower())}
+    return {plain(each.decode(errors="replace")) for text in texts for each in _IMPORT_ID.findall(text.lower())}
 
 
 def import_ids_of(finding: Finding) -> set[str]:
-    return {_plain(each) for each in (finding.import_id, finding.assignment_id) if each}
+    return {plain(each) for each in (finding.import_id, finding.assignment_id) if each}
 
 
 def still_open(import_ids: set[str], report: Report) -> tuple[list[Finding], list[str]]:
@@ -26,7 +26,7 @@ def still_open(import_ids: set[str], report: Report) -> tuple[list[Finding], lis
     return findings, sorted(each for each in others if read.isdisjoint(ids.path_up(_scope_of(each))))
 
 
-def _plain(import_id: str) -> str:
+def plain(import_id: str) -> str:
     """An assignment's id may be followed by a tenant or an API version. That of an eligibility has three parts."""
     return (import_id if import_id.count("|") == 2 else re.split("[|?]", import_id)[0]).lower()
 

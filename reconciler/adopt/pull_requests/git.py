@@ -49,6 +49,10 @@ class Git:
             raise InputError(f"`{_REMOTE}` names no default branch: give --base")
         return head[1].removeprefix("refs/heads/")
 
+    def branches(self, prefix: str) -> list[str]:
+        listed = self._text("ls-remote", _REMOTE, f"refs/heads/{prefix}*").splitlines()
+        return [line.partition("\trefs/heads/")[2] for line in listed]
+
     def fetch(self, branch: str) -> str | None:
         """Its commit, or None if the remote has no such branch."""
         ref = f"refs/heads/{branch}"
@@ -156,18 +160,28 @@ class Git:
         return os.fsdecode(self._run(*arguments)).strip()
 
     def _run(self, *arguments: str, stdin: bytes = b"", more: Mapping[str, str] = {}) -> bytes:
-        try:
-            result = subprocess.run(
-                ["git", "-C", self.top, *arguments],
-                input=stdin,
-                capture_output=True,
-                env={**self._environment, **more},
-                timeout=_SECONDS,
-                check=False,
-            )
-        except (OSError, subprocess.TimeoutExpired) as error:
-            raise DeliveryError(f"git {arguments[0]}: {getattr(error, 'strerror', 'it did not finish')}") from None
-        if result.returncode:
-            said = _CREDENTIALS.sub("//", result.stderr.decode(errors="replace"))
-            raise DeliveryError(f"git {arguments[0]} failed: {shorten(' '.join(said.split()), 400)}")
-        return result.stdout
+        return _git(self.top, arguments, {**self._environment, **more}, stdin)
+
+
+def start_clone(folder: Path, url: str, environment: Mapping[str, str]) -> None:
+    """An empty one. `Git` fetches what it needs."""
+    _git(folder, ("init", "--quiet", "--template="), environment)
+    _git(folder, ("remote", "add", "--", _REMOTE, url), environment)
+
+
+def _git(folder: Path, arguments: Sequence[str], environment: Mapping[str, str], stdin: bytes = b"") -> bytes:
+    try:
+        result = subprocess.run(
+            ["git", "-C", folder, *arguments],
+            input=stdin,
+            capture_output=True,
+            env=environment,
+            timeout=_SECONDS,
+            check=False,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise DeliveryError(f"git {arguments[0]}: {getattr(error, 'strerror', 'it did not finish')}") from None
+    if result.returncode:
+        said = _CREDENTIALS.sub("//", result.stderr.decode(errors="replace"))
+        raise DeliveryError(f"git {arguments[0]} failed: {shorten(' '.join(said.split()), 400)}")
+    return result.stdout

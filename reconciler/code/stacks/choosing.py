@@ -33,7 +33,7 @@ class StackChooser:
         """`into` is a state's name, a folder, or a variable file."""
         self._index = index
         self._overrides = overrides
-        self._state: str | None = None
+        self.named_state: str | None = None
         # Each with the variable files that `into` names.
         self._folders: dict[Folder, tuple[Path, ...] | None] = {}
         if into is not None:
@@ -43,7 +43,7 @@ class StackChooser:
         """`is_declared` if only the stack that declares the grant can take it. `is_named` if a person gave its id."""
         likely = finding.likely_stack
         if not self._folders:
-            if (state := self._state or likely) is None:
+            if (state := self.named_state or likely) is None:
                 raise CannotPlaceError(f"{finding.likely_stack_reason}. Choose a stack with --into")
             found = Destination(self._index.folder_of(state), state)
         else:
@@ -55,7 +55,7 @@ class StackChooser:
             found = Destination(folders[0], self._state_in(folders[0], likely), self._folders[folders[0]])
         if is_declared and found.state != likely:
             raise CannotPlaceError(f"only the stack of {likely} can take it, since that declares the grant")
-        if (self._state or self._folders) and not is_named and (other := self._other_environment(finding, found)):
+        if (self.named_state or self._folders) and not is_named and (other := self._other_environment(finding, found)):
             raise CannotPlaceError(f"it belongs to another environment, {other}. To put it here anyway, give its id")
         return found
 
@@ -138,7 +138,8 @@ class StackChooser:
         for path in ((root / into).resolve(), Path(into).resolve()):
             if path in folders:
                 self._folders[folders[path]] = None
-            for folder in (each for each in folders.values() if path.is_file() and path in each.variable_files):
+            exists = self._index.draft.repository.exists(path)
+            for folder in (each for each in folders.values() if exists and path in each.variable_files):
                 _, options = variable_files_of(folder, self._index.draft)
                 self._folders[folder] = next((each for each in options if path in each), ())
             if self._folders:
@@ -149,4 +150,4 @@ class StackChooser:
             raise InputError(f"--into {into} fits {listed(found, 8)}. Give more of the name.")
         if not found:
             raise InputError(f"--into {into} is no state that was read, and no root module or variable file in --repo.")
-        self._state = found[0]
+        self.named_state = found[0]

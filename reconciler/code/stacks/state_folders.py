@@ -61,6 +61,9 @@ class StateFolderIndex:
             f"no folder of the repository has the backend or the addresses of the state {state}. Name one with --into"
         )
 
+    def has_backend_of(self, state: str) -> bool:
+        return state in self._backends
+
     def label_of(self, state: str | None) -> str:
         """The end of a state's name, without the folders of this machine that the repository lies in too."""
         parts, root = Path(state or "").parts, self.draft.repository.root.parts
