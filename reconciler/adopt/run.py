@@ -39,7 +39,7 @@ class AdoptionRun:
     base: str | None = None
 
     def adopt(self, repositories: Sequence[str], request: AdoptionRequest) -> Adoption:
-        with self._opened(repositories) as (checkouts, failures):
+        with self._opened(repositories, verify=request.verify) as (checkouts, failures):
             router = Router(checkouts, request, self.adopter.report, self.adopter.scanner.settings.teams)
             taken, rest = router.deal(self.adopter.chosen(request))
             results = self._in_each(checkouts, failures, request, taken)
@@ -85,7 +85,7 @@ class AdoptionRun:
         return replace(planned.adoption, written=bool(planned.adoption.diff))
 
     @contextmanager
-    def _opened(self, repositories: Sequence[str]) -> Iterator[tuple[list[Checkout], _Failures]]:
+    def _opened(self, repositories: Sequence[str], *, verify: bool = False) -> Iterator[tuple[list[Checkout], _Failures]]:
         """Those to be written are locked before they are read, so that two runs at once each add their part."""
         distinct = {folder_named(each) or address_of(each): each for each in reversed(repositories)}
         failures: _Failures = {}
@@ -94,7 +94,7 @@ class AdoptionRun:
             # In one order, so that two runs never wait for each other's lock.
             for _, given in sorted(distinct.items(), key=lambda pair: str(pair[0])):
                 with _noting(failures, label_of(given)):
-                    opened[label_of(given)] = self._open(given, stack)
+                    opened[label_of(given)] = self._open(given, stack, verify=verify)
             for name, (repository, requester) in opened.items():
                 # The scan comes before the lock, so that other runs do not wait for it.
                 outlines = self.adopter.outlines
@@ -107,18 +107,19 @@ class AdoptionRun:
                 raise next(iter(failures.values()))
             yield checkouts, failures
 
-    def _open(self, given: str, stack: ExitStack) -> tuple[Repository, PullRequester | None]:
+    def _open(self, given: str, stack: ExitStack, *, verify: bool) -> tuple[Repository, PullRequester | None]:
         if folder_named(given) or not is_address(given):
             repository = Repository(given)
-            if not self.pull_request:
-                return repository, None
-            folder = repository.root
-        elif self.pull_request:
-            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))).resolve()
-            start_clone(folder, clone_url(given, self.environment), self.environment)
-        else:
+            requester = PullRequester(repository.root, self.base, self.environment) if self.pull_request else None
+            return requester.repository if requester else repository, requester
+        if not self.pull_request:
             raise InputError(f"{label_of(given)}: it is not a folder. An address needs --pull-request")
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))).resolve()
+        start_clone(folder, clone_url(given, self.environment), self.environment)
         requester = PullRequester(folder, self.base, self.environment)
+        if verify:
+            # A plan also reads templates and scripts.
+            requester.check_out()
         return requester.repository, requester
 
 

@@ -47,7 +47,7 @@ def marks_in(description: str) -> set[str]:
 
 def withdrawn(existing: str, limit: int) -> str:
     """For a request that we close. It has no marks, so it does not count as a person's no."""
-    text = "Each grant of this request is now gone, owned, exempt, acknowledged or scheduled for removal."
+    text = "Each grant of this request is now gone, orphaned, owned, exempt, acknowledged or scheduled for removal."
     return _MARKS.sub("", described(lambda _: text, limit, existing))
 
 

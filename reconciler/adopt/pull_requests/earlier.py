@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from reconciler.model import ids
 from reconciler.model.findings import Finding
 from reconciler.model.report import Report
+from reconciler.model.settings import ADOPTABLE
 
 _IMPORT_ID = re.compile(rb'"(/[^"\n]*(?:/roleassignments/|\|)[^"\n]*)"')
 
@@ -19,10 +20,12 @@ def import_ids_of(finding: Finding) -> set[str]:
 
 
 def still_open(import_ids: set[str], report: Report) -> tuple[list[Finding], list[str]]:
-    """Those that are still findings, and those of which the scan cannot tell. The rest are gone or have an owner."""
+    """Those that are still to adopt, and those of which the scan cannot tell. The rest are gone or have an owner."""
     findings = [each for each in (*report.findings, *report.pending) if import_ids & import_ids_of(each)]
     others = import_ids.difference(*map(import_ids_of, findings))
     read = {ids.normalize(each.scope) for each in report.scopes if each.complete}
+    # One whose principal was deleted is still a finding, but none to adopt.
+    findings = [each for each in findings if each.kind in ADOPTABLE]
     return findings, sorted(each for each in others if read.isdisjoint(ids.path_up(_scope_of(each))))
 
 

@@ -95,6 +95,10 @@ class Git:
             found[path] = Path(os.path.normpath(path.parent / os.fsdecode(content))) if is_link else content
         return found
 
+    def check_out(self, commit: str) -> None:
+        """Only for a clone of our own, since it writes the work tree."""
+        self._run("read-tree", "-u", "--reset", commit)
+
     def added_by(self, commit: str) -> list[bytes]:
         """The lines."""
         diff = self._run("diff-tree", "-p", "-U0", "--text", "--no-ext-diff", "--no-textconv", commit)

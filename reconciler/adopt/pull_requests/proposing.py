@@ -54,6 +54,9 @@ class PullRequester:
         self._marks: dict[str, list[str]] = {}
         self._emptied: dict[str, KnownPullRequest] = {}
 
+    def check_out(self) -> None:
+        self._git.check_out(self._commit)
+
     def plan(
         self, adopter: Adopter, index: StateFolderIndex, request: AdoptionRequest, findings: Sequence[Finding]
     ) -> AdoptionPlan:
