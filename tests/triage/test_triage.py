@@ -79,7 +79,7 @@ def decided(estate, tmp_path, **decisions):
 
 @pytest.mark.parametrize(
     ("decision", "message"),
-    [("delete", "row 3: 'delete' is no decision"), ("remove 30d", "takes no `until`"), ("exempt", "is replaced")],
+    [("delete", "row 3: 'delete' is no decision"), ("adopt 30d", "takes no `until`"), ("exempt", "is replaced")],
 )
 def test_one_faulty_row_changes_nothing(estate, tmp_path, decision, message):
     stray = estate.unmanaged("stray")
