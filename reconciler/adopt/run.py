@@ -85,7 +85,9 @@ class AdoptionRun:
         return replace(planned.adoption, written=bool(planned.adoption.diff))
 
     @contextmanager
-    def _opened(self, repositories: Sequence[str], *, verify: bool = False) -> Iterator[tuple[list[Checkout], _Failures]]:
+    def _opened(
+        self, repositories: Sequence[str], *, verify: bool = False
+    ) -> Iterator[tuple[list[Checkout], _Failures]]:
         """Those to be written are locked before they are read, so that two runs at once each add their part."""
         distinct = {folder_named(each) or address_of(each): each for each in reversed(repositories)}
         failures: _Failures = {}
