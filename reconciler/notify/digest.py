@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from reconciler.changes.proposal import is_current, is_opted_in
 from reconciler.fixes.steps import with_fix
+from reconciler.ledger.recording import RESOLVED_KEPT
 from reconciler.model.alerts import Delivered, Digest, Notice, SentAlert, Week
 from reconciler.model.changes import Change, PlannedRemoval, Stage
 from reconciler.model.coverage import Gap
@@ -319,6 +320,9 @@ class ChannelDigest:
         intent = change.intent
         if record := self._inputs.records.get(intent.finding_id):
             subject = subject_of(record.finding)
+        elif self._inputs.teams and not is_urgent and self._inputs.now - change.began >= RESOLVED_KEPT - _RECENT:
+            # The ledger has forgotten its finding, and with that the team that was told.
+            return False
         else:
             team = self._inputs.teams.of(intent.states, intent.former.scope)
             subject = Subject(intent.kind, intent.former.scope, intent.states, team)

@@ -178,4 +178,4 @@ def test_three_teams_stay_at_zero(company, estate, standin, teams):
     assert (run.code, run.findings) == (0, [])
     everyone = set().union(*PEOPLE.values())
     assert {team: {each for each in everyone if each in heard(team)} for team in PEOPLE} == PEOPLE
-    assert not any(each in text_of(card) for each in everyone for card in teams)
+    assert [text for text in map(text_of, teams) if any(each in text for each in everyone)] == []
