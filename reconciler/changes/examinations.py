@@ -117,6 +117,7 @@ class Examiner:
         self.azure.forget_owners()
         directory, hierarchy = shared.readings.directory, shared.assessed.evidence.lookups.hierarchy
         lookups = replace(self.azure.look_up(alone, states), directory=directory, hierarchy=hierarchy)
+        lookups = replace(lookups, roles={**lookups.roles, **shared.readings.roles.current})
         grants = assess(alone, Evidence(lookups=lookups), self.gatherer.settings).grants
         return bool(own) and not lookups.gaps and not grants.of(own[0]).ownership.protection
 

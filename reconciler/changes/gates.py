@@ -58,6 +58,8 @@ def no_open_harm(p: ChangeRequest) -> Objection:
 
 def changeable(p: Proposal) -> Objection:
     finding = p.finding
+    if finding.custom_role:
+        return "it is about a custom role, and roles are reported, never changed", "follow its fix"
     if finding.kind not in CHANGEABLE:
         return f"a finding of kind {finding.kind} is about Terraform's own assignment", "follow its fix"
     if not ids.is_assignment(finding.assignment_id or ""):

@@ -1,4 +1,4 @@
-"""The things that a fix can ask for. They hold values, and no shell or HCL."""
+"""The things that a fix can ask for. They hold values, and no shell commands."""
 
 from msgspec import Struct
 
@@ -44,6 +44,12 @@ class Declare(_Action, frozen=True):
     description: str | None
 
 
+class AddBlocks(_Action, frozen=True):
+    """Add these blocks as they are."""
+
+    text: str
+
+
 class Forget(_Action, frozen=True):
     """Take an address out of the state, and leave its assignment in Azure."""
 
@@ -79,7 +85,7 @@ class Delete(_Action, frozen=True):
     makes_way: bool = False
 
 
-Action = Advise | SetArguments | Import | Declare | Forget | Move | RunTerraform | Untag | Delete
+Action = Advise | SetArguments | Import | Declare | AddBlocks | Forget | Move | RunTerraform | Untag | Delete
 
 
 class Remedy(Struct, frozen=True):

@@ -1,5 +1,6 @@
 """Writes Terraform blocks, for printed fixes and for `adopt`, laid out as `terraform fmt` would leave them."""
 
+import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -19,6 +20,15 @@ class Setting(NamedTuple):
 def aligned(arguments: Sequence[Setting]) -> str:
     width = max((len(argument.name) for argument in arguments), default=0)
     return "\n".join(f"{name:{width}} = {value}" for name, value in arguments)
+
+
+def name_for(role_name: str | None, finding_id: str) -> str:
+    words = re.sub("[^a-z0-9]+", "_", (role_name or "").lower()).lstrip("_0123456789")[:40].rstrip("_")
+    return f"{words or 'grant'}_{finding_id}"
+
+
+def inner_block(name: str, *sections: str) -> str:
+    return _block(name, *sections)
 
 
 def resource_block(resource_type: str, name: str, *sections: str) -> str:

@@ -1,11 +1,10 @@
 """The actions that bring a live assignment under Terraform, and never destroy it on the way."""
 
-import re
 from collections.abc import Iterator, Sequence
 
 from reconciler.fixes import imports
 from reconciler.fixes.actions import Action, Advise, Declare, Forget, Import, SetArguments, Untag
-from reconciler.fixes.blocks import Setting
+from reconciler.fixes.blocks import Setting, name_for
 from reconciler.model import claims, hcl, ids, tags
 from reconciler.model.claims import Claim, same_condition
 from reconciler.model.import_ids import import_id
@@ -73,9 +72,8 @@ def type_for(live: LiveGrant, *, time_bound: bool) -> str:
 
 def declaring(live: LiveGrant, role_name: str | None, finding_id: str, *, time_bound: bool) -> Declare:
     resource_type = type_for(live, time_bound=time_bound)
-    words = re.sub("[^a-z0-9]+", "_", (role_name or "").lower()).lstrip("_0123456789")[:40].rstrip("_")
     description = tags.without_tag(live.description) if isinstance(live, Assignment) else None
-    name, title = f"{words or 'grant'}_{finding_id}", "Add this to the stack that should own it"
+    name, title = name_for(role_name, finding_id), "Add this to the stack that should own it"
     return Declare(resource_type, name, import_id(live) or "", live, description, title=title)
 
 

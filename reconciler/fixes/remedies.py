@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from reconciler.fixes import imports
 from reconciler.fixes.actions import Action, Advise, Delete, Forget, Remedy, RunTerraform, SetArguments
 from reconciler.fixes.import_actions import declaring, importing, untagging
+from reconciler.fixes.roles import remedy_for_role
 from reconciler.model.basis import FixFacts
 from reconciler.model.claims import Claim
 from reconciler.model.findings import Finding, Kind
@@ -23,6 +24,8 @@ _MAKING_WAY = {
 
 
 def remedy_for(finding: Finding) -> Remedy:
+    if finding.custom_role:
+        return remedy_for_role(finding)
     if (
         not isinstance(basis := finding.basis, FixFacts)
         or finding.kind not in _REMEDIES

@@ -52,6 +52,8 @@ def _step(action: Action, store: str) -> Step:
             return command(title, "terraform", "import", address, identifier)
         case actions.Declare():
             return Step("hcl", title, _declaration(action))
+        case actions.AddBlocks(text):
+            return Step("hcl", title, text)
         case actions.Forget(address):
             return command(title, "terraform", "state", "rm", address)
         case actions.Move(source, destination, as_block):

@@ -1,6 +1,6 @@
 """A file of the findings that a team knows of, so that a pipeline fails only for others. It protects nothing."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from datetime import datetime
 from functools import cache
 
@@ -9,8 +9,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from reconciler.model import ids, limits
+from reconciler.model.custom_roles import Permissions
 from reconciler.model.errors import InputError
-from reconciler.model.findings import Finding, Kind, Severity
+from reconciler.model.findings import ROLE_KINDS, Finding, Kind, Severity
 from reconciler.model.report import BaselineResult, Report
 from reconciler.model.terms import CAME_BACK, Terms, how_wider, terms_of
 from reconciler.transport.files import read_input, to_utf8, update_file
@@ -19,6 +20,10 @@ from reconciler.transport.json_text import JsonError, decode
 FORMAT_VERSION = 1
 # A known grant that turns into one of these has not widened.
 _HARMLESS = (Kind.REDUNDANT, Kind.ORPHANED)
+_BEFORE_ROLES = (
+    "The baseline is from a release that did not look at custom roles, so every role-unmanaged finding counts as known. "
+    "Write it again with --write-baseline."
+)
 
 
 class BaselineEntry(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -38,80 +43,94 @@ class BaselineEntry(Struct, frozen=True, kw_only=True, omit_defaults=True):
     # The assignment's GUID.
     name: str = ""
     created_on: datetime | None = None
+    # Of a custom role.
+    permissions: tuple[Permissions, ...] | None = None
+    assignable_scopes: tuple[str, ...] = ()
 
     @property
     def terms(self) -> Terms:
         return Terms(
-            condition=self.condition, ends=self.ends, severity=self.severity, name=self.name, created_on=self.created_on
+            condition=self.condition,
+            ends=self.ends,
+            severity=self.severity,
+            name=self.name,
+            created_on=self.created_on,
+            permissions=self.permissions,
+            assignable_scopes=self.assignable_scopes,
         )
 
     @property
     def key(self) -> tuple[str, str, str, bool]:
-        return ids.normalize(self.scope), self.role.lower(), self.principal.lower(), self.eligible
+        scope = "" if self.kind in ROLE_KINDS else ids.normalize(self.scope)
+        return scope, self.role.lower(), self.principal.lower(), self.eligible
 
 
 class _Versioned(Struct):
     format_version: int
 
 
-class _File(_Versioned):
+class Baseline(_Versioned):
     known_findings: list[BaselineEntry]
+    # An earlier release did not look at custom roles, so its file says nothing of those that are in no state.
+    knows_roles: bool = False
 
 
-_VERSIONED, _FILE = msgspec.json.Decoder(_Versioned), msgspec.json.Decoder(_File)
+_VERSIONED, _FILE = msgspec.json.Decoder(_Versioned), msgspec.json.Decoder(Baseline)
 
 
-def read_baseline(path: str) -> list[BaselineEntry]:
-    return _entries_in(read_input(path, limits.BASELINE), path)
+def read_baseline(path: str) -> Baseline:
+    return _decoded(read_input(path, limits.BASELINE), path)
 
 
-def write_baseline(path: str, report: Report) -> list[BaselineEntry]:
+def write_baseline(path: str, report: Report) -> Baseline:
     """Records the findings of a complete, unfiltered scan. Entries outside its scopes stay."""
     pending, was_read = {_entry(each).key for each in report.pending}, _scope_was_read(report)
+    roles = {_entry(each).key for each in report.findings if each.custom_role}
     entries: list[BaselineEntry] = []
 
     def rewritten(before: bytes | None) -> bytes:
-        known = _entries_in(to_utf8(before), path) if before else []
-        kept = (each for each in known if each.key in pending or not was_read(each))
+        known = _decoded(to_utf8(before), path).known_findings if before else []
+        kept = (each for each in known if each.key in pending or not (was_read(each) or each.key in roles))
         entries.extend(sorted({*kept, *map(_entry, report.findings)}, key=lambda e: (e.key, e.kind, e.what, e.name)))
         lines = ",\n".join(
             f"    {msgspec.json.format(msgspec.json.encode(each), indent=0).decode()}" for each in entries
         )
-        return f'{{\n  "format_version": {FORMAT_VERSION},\n  "known_findings": [\n{lines}\n  ]\n}}\n'.encode()
+        head = f'  "format_version": {FORMAT_VERSION},\n  "knows_roles": true,'
+        return f'{{\n{head}\n  "known_findings": [\n{lines}\n  ]\n}}\n'.encode()
 
     update_file(path, rewritten, limits.BASELINE)
-    return entries
+    return Baseline(FORMAT_VERSION, entries, knows_roles=True)
 
 
-def _entries_in(data: bytes, path: str) -> list[BaselineEntry]:
+def _decoded(data: bytes, path: str) -> Baseline:
     try:
         if (version := decode(data, _VERSIONED).format_version) > FORMAT_VERSION:
             raise InputError(f"{path} has format version {version}, which is newer: upgrade rbac-reconciler.")
-        return decode(data, _FILE).known_findings
+        return decode(data, _FILE)
     except JsonError as error:
         raise InputError(f"{path} is not a baseline: {error}") from None
 
 
-def compared(
-    whole: Report, shown: Report, baseline: Sequence[BaselineEntry], came_back: Callable[[], Collection[str]]
-) -> Report:
+def compared(whole: Report, shown: Report, baseline: Baseline, came_back: Callable[[], Collection[str]]) -> Report:
     """Adds to `shown` which of its findings are new, known or fixed.
 
     `shown` is `whole` after its filters. `came_back` gives the findings whose grant the store has seen gone.
     """
     came_back = cache(came_back)
     known: dict[tuple[str, str, str, bool], list[BaselineEntry]] = {}
-    for entry in baseline:
+    for entry in baseline.known_findings:
         known.setdefault(entry.key, []).append(entry)
     new = {}
-    for finding in shown.findings:
+    unjudged = [each.id for each in shown.findings if each.kind is Kind.ROLE_UNMANAGED and not baseline.knows_roles]
+    for finding in (each for each in shown.findings if each.id not in unjudged):
         changes = [_widening(each, finding, came_back) for each in known.get(_entry(finding).key, ())]
         if None not in changes:
             new[finding.id] = next(filter(None, changes), "")
     present = {_entry(each).key for each in (*whole.findings, *whole.pending)}
     is_whole, was_read = whole.complete and not shown.filter, _scope_was_read(whole)
-    fixed = [each.what for each in baseline if is_whole and each.key not in present and was_read(each)]
-    return replace(shown, baseline=BaselineResult(new=new, known=len(shown.findings) - len(new), fixed=fixed))
+    fixed = [each.what for each in baseline.known_findings if is_whole and each.key not in present and was_read(each)]
+    result = BaselineResult(new=new, known=len(shown.findings) - len(new), fixed=fixed)
+    return replace(shown, baseline=result, notes=[*shown.notes, *([_BEFORE_ROLES] if unjudged else [])])
 
 
 def _entry(finding: Finding) -> BaselineEntry:
@@ -128,6 +147,8 @@ def _entry(finding: Finding) -> BaselineEntry:
         ends=terms.ends,
         name=terms.name,
         created_on=terms.created_on,
+        permissions=terms.permissions,
+        assignable_scopes=terms.assignable_scopes,
     )
 
 
@@ -143,4 +164,4 @@ def _widening(before: BaselineEntry, finding: Finding, came_back: Callable[[], C
 def _scope_was_read(report: Report) -> Callable[[BaselineEntry], bool]:
     """Tells whether the scan read an entry's scope."""
     read = {ids.normalize(each.scope) for each in report.scopes}
-    return lambda entry: not read.isdisjoint(ids.path_up(entry.key[0]))
+    return lambda entry: not read.isdisjoint(ids.path_up(ids.normalize(entry.scope)))

@@ -14,6 +14,7 @@ from reconciler.model.findings import Finding
 from reconciler.model.ledger import Ledger, Record, Status, Watched
 from reconciler.model.removals import RemovalEnd, ScheduledRemoval
 from reconciler.model.states import Catalog, StateRecord, StateStatus
+from reconciler.rules.known_roles import without_root
 from reconciler.store.store import Store
 
 
@@ -61,6 +62,7 @@ def forget_scope(store: Store, scope: str, kept: timedelta) -> None:
         raise InputError(f"The store knows nothing of {scope}. `rbac-reconciler scopes` lists what it does.")
     archive(store, key, events.lost_between(ledger.read(), Ledger(key)), kept)
     store.watch.update(without)
+    store.custom_roles.update(lambda known: without_root(known, key))
     for document in (
         ledger,
         store.claim_history(key),

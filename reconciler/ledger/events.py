@@ -9,9 +9,11 @@ from reconciler.model.changes import Action, Change, Stage
 from reconciler.model.findings import Finding
 from reconciler.model.ledger import Acknowledgement, Ending, Event, Ledger, Record, Status
 from reconciler.model.settings import SCHEDULED
+from reconciler.model.terms import how_role_is_wider, terms_of
 from reconciler.model.text import last_moment, minute
 
 APPEARED, REMOVED, ACKNOWLEDGED, WITHDRAWN = "appeared", "removed", "acknowledged", "withdrawn"
+WIDENED = "widened"
 _DONE = {Action.TAG: "tagged", Action.UNTAG: "untagged", Action.RESTORE: "restored"}
 _REMADE = "It was removed, and made again under the same name."
 _OWN_FIELDS = ("at", "finding", "event", "by", "detail")
@@ -27,7 +29,7 @@ def of_record(record: Record) -> Iterator[AuditEvent]:
     if record.opened_at:
         made = f"Made {minute(finding.created_on)}. " if finding.created_on else ""
         detail = f"{made}{'It was there at the first scan. ' if record.backlog else ''}{finding.reason}"
-        by = None if finding.addresses and not finding.related else finding.creator
+        by = None if finding.addresses and not (finding.related or finding.custom_role) else finding.creator
         yield _with_facts_of(
             finding, AuditEvent(at=record.opened_at, finding=finding.id, event=APPEARED, by=by, detail=detail)
         )
@@ -57,6 +59,8 @@ def lost_between(before: Ledger, after: Ledger) -> Iterator[AuditEvent]:
     """The events that could be worked out from `before`, and no longer can from `after`."""
     for key, record in before.records.items():
         later = after.records.get(key)
+        if later and record.finding.custom_role and record.status is later.status is Status.OPEN:
+            yield from _widening(record, later)
         if (
             later
             and later.status is Status.OPEN
@@ -70,6 +74,16 @@ def lost_between(before: Ledger, after: Ledger) -> Iterator[AuditEvent]:
             yield from of_record(record)
         elif record.removal and not (later.removal and later.removal.at == record.removal.at):
             yield from _of_removal(record)
+
+
+def _widening(before: Record, after: Record) -> Iterator[AuditEvent]:
+    """A role that is a finding already is widened again. Its record will show only what it has become."""
+    finding = after.finding
+    if how := how_role_is_wider(terms_of(before.finding), terms_of(finding)):
+        yield from of_record(before)
+        detail = f"{how[0].upper()}{how[1:]}."
+        event = AuditEvent(at=after.last_seen, finding=finding.id, event=WIDENED, by=finding.creator, detail=detail)
+        yield _with_facts_of(finding, event)
 
 
 def _as_history(record: Record, later: Record | None = None) -> tuple[object, ...]:

@@ -1,6 +1,6 @@
 """Merges a verdict into the ledger. Repeated, late and concurrent scans end in the same ledger."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime, timedelta
 
 from msgspec.structs import replace
@@ -101,6 +101,23 @@ def has_news(before: Ledger, after: Ledger, now: datetime) -> bool:
         each.news_at and each.news_at <= now and (key not in before.privileged.grants or each.news_at > last_scan)
         for key, each in after.privileged.grants.items()
     )
+
+
+def record_roles(
+    ledger: Ledger, findings: Sequence[Finding], endings: Mapping[str, Ending | None], now: datetime, is_first: bool
+) -> Ledger:
+    """For the ledger of custom roles. A finding that is not given again stays, in doubt, unless it has an ending."""
+    records = {each.id: _seen(ledger.records.get(each.id), each, now, is_first, frozenset()) for each in findings}
+    successors = {each.role_id: each for each in findings}
+    for key, before in ledger.records.items():
+        if key in records:
+            continue
+        if before.status is Status.OPEN and not endings.get(key):
+            records[key] = _doubted(before)
+        elif after := _not_seen(before, successors.get(before.finding.role_id), endings.get(key), now):
+            records[key] = after
+    history = _with_day(ledger.history, records.values(), {}, now) if records or ledger.records else ledger.history
+    return replace(ledger, records=records, history=history)
 
 
 def widest(coverage: dict[str, Coverage]) -> list[Coverage]:

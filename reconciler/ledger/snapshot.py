@@ -212,7 +212,7 @@ class StoreSnapshot:
         """The findings of its statuses, scopes and states."""
         in_scope = self.reaches if filters.inherited else self.hierarchy.within
         for finding in (each.finding for each in self.recorded.values() if each.status in filters.statuses):
-            is_in_scope = not filters.scopes or in_scope(finding.scope, filters.scopes)
+            is_in_scope = not filters.scopes or any(in_scope(each, filters.scopes) for each in finding.scopes)
             if is_in_scope and (not filters.states or any(matches(each, filters.states) for each in finding.states)):
                 yield finding
 
@@ -220,7 +220,7 @@ class StoreSnapshot:
         if filters.inherited or not filters.scopes:
             return []
         wider = self.matching(replace(filters, inherited=True))
-        return [each for each in wider if not self.hierarchy.within(each.finding.scope, filters.scopes)]
+        return [each for each in wider if not Filters(scopes=filters.scopes).matches(each.finding, self.hierarchy)]
 
 
 def finding_to_show(record: Record) -> Finding:

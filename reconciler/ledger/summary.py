@@ -11,7 +11,7 @@ from reconciler.model.completeness import sorted_out
 from reconciler.model.coverage import INHERITED, Coverage, Gap
 from reconciler.model.exemption_names import ExemptionNames, place_of
 from reconciler.model.findings import Finding, worst_first
-from reconciler.model.ledger import Acknowledgement, Day, Ledger
+from reconciler.model.ledger import ROLES, Acknowledgement, Day, Ledger
 from reconciler.model.removals import ScheduledRemoval
 from reconciler.model.report import Counts, Quota, Report, TeamShare
 from reconciler.model.settings import LOWEST_LIMIT, NO_TEAM, USUAL_LIMIT, Exemption, Settings, StateSettings
@@ -149,7 +149,7 @@ def _trend(ledgers: Sequence[Ledger]) -> list[Day]:
 def _partial_days(ledger: Ledger, days: Sequence[date]) -> Iterator[date]:
     """The days on which this root was not read as a whole."""
     read = {each.day for each in ledger.history}
-    for day in days:
+    for day in () if ledger.root == ROLES else days:
         if day in ledger.partial_days or not read:
             yield day
         elif day < ledger.history[0].day:

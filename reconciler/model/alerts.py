@@ -6,6 +6,7 @@ from typing import Protocol
 from msgspec import Struct
 from msgspec.structs import replace
 
+from reconciler.model.custom_roles import Permissions
 from reconciler.model.findings import Finding, Severity
 from reconciler.model.live import Contact
 from reconciler.model.settings import Route
@@ -113,10 +114,19 @@ class SentAlert(Struct, frozen=True, array_like=True):
     # It has been acknowledged since, and is sent again if it outlasts that.
     is_silenced: bool = False
     ends: datetime | None = None
+    permissions: tuple[Permissions, ...] | None = None
+    assignable_scopes: tuple[str, ...] = ()
 
     @property
     def terms(self) -> Terms:
-        return Terms(grant=self.grant, condition=self.condition, ends=self.ends, severity=self.severity)
+        return Terms(
+            grant=self.grant,
+            condition=self.condition,
+            ends=self.ends,
+            severity=self.severity,
+            permissions=self.permissions,
+            assignable_scopes=self.assignable_scopes,
+        )
 
 
 class Delivered(Struct, frozen=True):

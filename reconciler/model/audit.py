@@ -5,6 +5,7 @@ from datetime import datetime
 from msgspec import Struct
 
 from reconciler.model.coverage import Gap
+from reconciler.model.custom_roles import Holder
 from reconciler.model.findings import Kind, Severity
 
 
@@ -32,6 +33,11 @@ class AuditEvent(Struct, frozen=True, kw_only=True):
     created_by_name: str | None = None
     team: str | None = None
     likely_stack: str | None = None
+    holders: tuple[Holder, ...] = ()
+
+    @property
+    def scopes(self) -> list[str]:
+        return [self.scope, *(each.scope for each in self.holders)]
 
     @property
     def stacks(self) -> list[str]:

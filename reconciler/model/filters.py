@@ -16,7 +16,7 @@ from reconciler.model.audit import AuditEvent
 from reconciler.model.completeness import unread_roles, with_gaps
 from reconciler.model.coverage import DIRECTORY, Gap
 from reconciler.model.errors import InputError
-from reconciler.model.findings import Finding, Kind, Severity
+from reconciler.model.findings import ROLE_KINDS, Finding, Kind, Severity
 from reconciler.model.hierarchy import Hierarchy
 from reconciler.model.ledger import Status
 from reconciler.model.live import Role
@@ -72,9 +72,10 @@ class Filters(Struct, frozen=True, kw_only=True):
         return self != Filters(scopes=self.scopes)
 
     def matches(self, finding: Filterable, hierarchy: Hierarchy = _BY_PATH) -> bool:
-        return self._verdicts(finding) == {True} and (
-            not self.scopes or bool(hierarchy.within(finding.scope, self.scopes))
-        )
+        if self._verdicts(finding) != {True}:
+            return False
+        scopes = [finding.scope] if isinstance(finding, Access) else finding.scopes
+        return not self.scopes or any(hierarchy.within(each, self.scopes) for each in scopes)
 
     def gaps_among(self, items: Iterable[Filterable], not_read: Iterable[Gap], noun: str = "finding") -> list[Gap]:
         """The gaps for items that are left out only because a name or a role's definition was not read."""
@@ -139,7 +140,7 @@ class Filters(Struct, frozen=True, kw_only=True):
         is_a_user = isinstance(finding, AuditEvent) or base_type(finding.principal_type) in ("", USER)
         may_sign_in = is_a_user or finding.principal_name
         principals = tuple(each for each in self.principals if may_sign_in or "@" not in each)
-        has_creator = bool(finding.assignment_id) or not self.creators
+        has_creator = bool(finding.assignment_id) or finding.kind in ROLE_KINDS or not self.creators
         return {
             not self.kinds or finding.kind in self.kinds,
             (finding.severity or Severity.LOW).reaches(self.severity, can_grant),
@@ -147,7 +148,7 @@ class Filters(Struct, frozen=True, kw_only=True):
             not self.stacks or any(_is_stack(each, self.stacks) for each in finding.stacks),
             not self.teams or (finding.team or NO_TEAM) in (each.strip().lower() for each in self.teams),
             _names(self.roles, finding.role_id, finding.role_name),
-            _names(principals, finding.principal_id, finding.principal_name, finding.sign_in_name),
+            _has_principal(principals, finding),
             None
             if self._lacks_creator(finding)
             else _names(self.creators, finding.created_by, finding.created_by_name),
@@ -203,6 +204,14 @@ def scope_named(text: str, names: Mapping[str, str]) -> str:
     if not found:
         raise InputError(f"{text!r} is not a scope, and no known subscription or management group has that name.")
     return next(iter(found.values()))
+
+
+def _has_principal(given: tuple[str, ...], finding: Filterable) -> bool | None:
+    """A finding about a role is found through its holders."""
+    if not given or isinstance(finding, Access) or finding.kind not in ROLE_KINDS:
+        return _names(given, finding.principal_id, finding.principal_name, finding.sign_in_name)
+    answers = {_names(given, each.principal_id, each.principal_name, each.sign_in_name) for each in finding.holders}
+    return True if True in answers else None if None in answers else False
 
 
 def _is_stack(state: str, given: Iterable[str]) -> bool:

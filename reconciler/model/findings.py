@@ -13,7 +13,9 @@ from msgspec import UNSET, Struct, UnsetType, json
 from reconciler.model import ids, tags
 from reconciler.model.basis import FixFacts
 from reconciler.model.claims import PIM_ELIGIBLE
+from reconciler.model.custom_roles import Holder, Permissions, RoleFacts
 from reconciler.model.named_grant import NamedGrant
+from reconciler.model.text import listed
 
 
 class Kind(StrEnum):
@@ -26,10 +28,16 @@ class Kind(StrEnum):
     ORPHANED = "orphaned"
     MISSING = "missing"
     ALTERED = "altered"
+    ROLE_ALTERED = "role-altered"
+    ROLE_MISSING = "role-missing"
+    ROLE_UNMANAGED = "role-unmanaged"
     NEEDLESS_REPLACE = "needless-replace"
     MISSING_MOVE = "missing-move"
     MALFORMED_SCOPE = "malformed-scope"
     APPLY_ERROR = "apply-error"
+
+
+ROLE_KINDS = (Kind.ROLE_ALTERED, Kind.ROLE_MISSING, Kind.ROLE_UNMANAGED)
 
 
 class Severity(StrEnum):
@@ -94,7 +102,7 @@ class SourceLine(Struct, frozen=True):
 
 
 class Finding(Struct, NamedGrant, frozen=True, kw_only=True):
-    """One disagreement between Azure and Terraform about one grant."""
+    """One disagreement between Azure and Terraform about one grant, or about one custom role."""
 
     id: str
     kind: Kind
@@ -145,6 +153,11 @@ class Finding(Struct, NamedGrant, frozen=True, kw_only=True):
     team: str | None = None
     # Why a state that was not given probably holds it.
     missing_state: str | None = None
+    # What a custom role allows. None for a built-in one, and where its definition was not read.
+    role_permissions: tuple[Permissions, ...] | None = None
+    # Only for a finding about a role. It has no principal of its own, and `created_by` is who last changed the role.
+    custom_role: RoleFacts | None = None
+    holders: tuple[Holder, ...] = ()
     # A finding from the rules or the ledger has a basis. Before it is shown, its fix takes the basis's place.
     fix: Fix = Fix("")
     basis: FixFacts | UnsetType = UNSET
@@ -158,7 +171,20 @@ class Finding(Struct, NamedGrant, frozen=True, kw_only=True):
         return self.created_by_name or self.created_by
 
     @property
+    def scopes(self) -> list[str]:
+        """Its own, and for a role also those where it is held."""
+        return [self.scope, *(each.scope for each in self.holders)]
+
+    @property
+    def principal(self) -> str:
+        if self.custom_role:
+            return listed(list(dict.fromkeys(each.principal for each in self.holders)), 2) or "nobody"
+        return super().principal
+
+    @property
     def headline(self) -> str:
+        if self.custom_role:
+            return f"Custom role {self.role} on {self.place}"
         if self.kind is Kind.APPLY_ERROR and not (
             self.scope and self.principal_id and (self.role_name or self.role_id)
         ):
@@ -209,7 +235,7 @@ def worst_first(findings: Iterable[Finding]) -> list[Finding]:
 
 def substance(finding: Finding) -> tuple[object, ...]:
     """What has to stay the same for a finding to count as unchanged. Names and our own tag are not part of it."""
-    related = finding.related
+    related, role = finding.related, finding.custom_role
     return (
         finding.kind,
         finding.grant,
@@ -218,6 +244,7 @@ def substance(finding: Finding) -> tuple[object, ...]:
         finding.addresses,
         (related.id or "").lower() if related else None,
         related.condition if related else None,
+        *((role.added, role.taken_away, role.is_in_state) if role else ()),
     )
 
 

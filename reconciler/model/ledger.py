@@ -17,6 +17,8 @@ from reconciler.model.text import minute
 
 # The key of the watch list for "every subscription that the identity can see".
 EVERYTHING_VISIBLE = "*"
+# In the place of a root, for the ledger of custom roles.
+ROLES = "roles"
 
 
 class PrivilegedGrant(Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -8,6 +8,7 @@ from typing import Annotated, Literal, NewType
 from msgspec import Meta, Struct
 
 from reconciler.model import ids, urls
+from reconciler.model.custom_roles import Permissions
 from reconciler.model.findings import Kind, Severity
 from reconciler.model.hierarchy import groups_among
 
@@ -75,6 +76,8 @@ class AsDecided(SettingsTable, frozen=True, kw_only=True):
     created_on: datetime | None = None
     ends: datetime | None = None
     severity: Severity | None = None
+    # Of a custom role.
+    permissions: tuple[Permissions, ...] | None = None
 
 
 class Exemption(SettingsTable, frozen=True, kw_only=True, cache_hash=True):

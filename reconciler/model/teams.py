@@ -44,4 +44,8 @@ class TeamFinder:
     def with_team(self, finding: Finding) -> Finding:
         stack_near = finding.basis.stack_near if isinstance(finding.basis, FixFacts) else ""
         team = self.of(finding.stacks, finding.scope, stack_near)
+        if team is None and finding.holders:
+            team = next(
+                filter(None, (self.of(filter(None, [each.stack]), each.scope) for each in finding.holders)), None
+            )
         return finding if team == finding.team else replace(finding, team=team)

@@ -8,7 +8,10 @@ from msgspec.structs import replace
 from reconciler.model import ids
 from reconciler.model.basis import FixFacts
 from reconciler.model.changes import key_for
+from reconciler.model.custom_roles import Permissions
 from reconciler.model.findings import Finding, Severity
+from reconciler.model.role_changes import gained, scopes_gained
+from reconciler.model.text import listed
 
 # Exports round their times.
 _PRECISION = timedelta(seconds=1)
@@ -28,6 +31,10 @@ class Terms(Struct, frozen=True, kw_only=True, omit_defaults=True):
     # The assignment's GUID.
     name: str = ""
     created_on: datetime | None = None
+    # Of a custom role.
+    permissions: tuple[Permissions, ...] | None = None
+    # For a decision about the role itself.
+    assignable_scopes: tuple[str, ...] = ()
 
 
 def how_wider(then: Terms, now: Terms) -> str | None:
@@ -43,8 +50,19 @@ def how_wider(then: Terms, now: Terms) -> str | None:
         return "its condition was changed" if now.condition else "its condition was removed, which widens the access"
     if then.ends and (now.ends is None or now.ends > then.ends + _PRECISION):
         return "it lasts longer"
+    if how := how_role_is_wider(then, now):
+        return how
     if then.severity and now.severity and not then.severity.at_least(now.severity):
         return f"its severity rose from {then.severity} to {now.severity}"
+    return None
+
+
+def how_role_is_wider(then: Terms, now: Terms) -> str | None:
+    are_known = then.permissions is not None and now.permissions is not None
+    if are_known and (added := gained(then.permissions, now.permissions)):
+        return f"the role now also allows {listed(added)}"
+    if then.assignable_scopes and (added := scopes_gained(then.assignable_scopes, now.assignable_scopes)):
+        return f"the role can now also be assigned on {listed(list(map(ids.short_scope, added)))}"
     return None
 
 
@@ -57,13 +75,15 @@ def terms_of(finding: Finding) -> Terms:
     holder = finding.basis.holder if isinstance(finding.basis, FixFacts) else None
     is_assignment = ids.is_assignment(finding.assignment_id or "")
     return Terms(
-        grant=key_for(finding.grant),
+        grant=key_for(finding.role_id if finding.custom_role else finding.grant),
         condition=None if holder and holder.condition is None else digest_of(finding.condition),
         ends=finding.ends,
         # While its role cannot be read, its severity is a guess.
         severity=None if finding.role_can_grant is None else finding.severity,
         name=ids.last_segment(finding.assignment_id or "") if is_assignment else "",
         created_on=finding.created_on,
+        permissions=finding.role_permissions,
+        assignable_scopes=finding.custom_role.assignable_scopes if finding.custom_role else (),
     )
 
 

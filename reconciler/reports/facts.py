@@ -1,6 +1,6 @@
 """The labelled facts that are shown with a finding. Each format lays them out in its own way."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Literal, NamedTuple
 
 from reconciler.model import ids
@@ -17,6 +17,7 @@ _MARKDOWN: set[Layout] = {"markdown"}
 _HTML: set[Layout] = {"html"}
 _REPORTS = _TEXT | _MARKDOWN | _HTML
 _ALL: set[Layout] = _REPORTS | {"alert"}
+_MOST_LINES = 50
 
 
 class Fact(NamedTuple):
@@ -52,9 +53,17 @@ def facts_of(finding: Finding, layout: Layout, report: Report | None) -> list[Fa
     add("Principal", _above_id(finding.principal_id, finding.principal_name, finding.principal_type), _HTML)
     power = "can grant roles" if finding.role_can_grant else None
     add("Role", _above_id(ids.role_guid(finding.role_id), finding.role_name, power), _HTML)
-    add("Created", " ".join(filter(None, (when, finding.creator and f"by {finding.creator}"))), _TEXT | _MARKDOWN)
-    add("Created", when, _HTML)
-    add("Created by", _above_id(finding.created_by, finding.created_by_name, finding.created_by_type), _HTML)
+    creator = _above_id(finding.created_by, finding.created_by_name, finding.created_by_type)
+    if role := finding.custom_role:
+        # The reason has the first few of each.
+        add("Added", _lines(role.added), _HTML, is_code=True)
+        add("Taken away", _lines(role.taken_away), _HTML, is_code=True)
+        add("Held by", _lines(finding.holders), _HTML)
+        add("Last changed by", creator, _HTML)
+    else:
+        add("Created", " ".join(filter(None, (when, finding.creator and f"by {finding.creator}"))), _TEXT | _MARKDOWN)
+        add("Created", when, _HTML)
+        add("Created by", creator, _HTML)
     add("Description", finding.description)
     if isinstance(problem := read_request(finding), str):
         add("Removal", f"not scheduled, as `remove-after` cannot be used ({problem})")
@@ -79,6 +88,11 @@ def facts_of(finding: Finding, layout: Layout, report: Report | None) -> list[Fa
 
 def addresses_of(finding: Finding) -> list[Fact]:
     return [Fact("Address", one_line(address), True, one_line(state)) for address, state in finding.claims]
+
+
+def _lines(items: Sequence[object]) -> str:
+    more = [f"and {len(items) - _MOST_LINES:,} more"] if len(items) > _MOST_LINES else []
+    return "\n".join([*(one_line(str(each)) for each in items[:_MOST_LINES]), *more])
 
 
 def _above_id(identifier: str | None, *words: str | None) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 from reconciler.model import ids
 from reconciler.model.basis import FixFacts
 from reconciler.model.claims import Claim
+from reconciler.model.custom_roles import permissions_of
 from reconciler.model.findings import Finding, Fix, Kind, Severity, finding_id
 from reconciler.model.live import Assignment, LiveGrant, Role
 from reconciler.rules.evidence import Lookups
@@ -70,6 +71,7 @@ def describe(
         role_id=grant.role,
         role_name=role.name if role else None,
         role_can_grant=role.can_grant if role else None,
+        role_permissions=permissions_of(role) if role and role.is_custom else None,
         principal_id=grant.principal,
         principal_name=(principal.name if principal else lookups.former_names.get(grant.principal)) or None,
         sign_in_name=(principal and principal.sign_in_name) or None,

@@ -1,6 +1,7 @@
 """Everything that the rules are told about one target, besides its live grants."""
 
 from collections.abc import Callable, Mapping
+from datetime import datetime
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -39,6 +40,8 @@ class Lookups(Struct, frozen=True, kw_only=True):
     """What was looked up around the assignments."""
 
     roles: Mapping[str, Role] = {}
+    # The custom roles that scans have seen widened: when, and by what.
+    widened: Mapping[str, tuple[datetime, tuple[str, ...]]] = {}
     directory: Directory = Directory()
     services: Services = Services()
     # The normalized ids of assignments that template deployments in state made.

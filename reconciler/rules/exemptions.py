@@ -51,6 +51,11 @@ class Exemptions:
         """Whether one names this assignment, and does not say how it was."""
         return any(each.assignment and not each.as_decided for _, each in self._by_key.get(name, ()))
 
+    def name_without_permissions(self, name: str) -> bool:
+        """Whether one names this assignment, and does not say what its role allowed."""
+        naming = (each for _, each in self._by_key.get(name, ()) if each.assignment)
+        return any(not each.as_decided or each.as_decided.permissions is None for each in naming)
+
 
 @lru_cache(maxsize=4)
 def in_force(exemptions: tuple[Exemption, ...], day: date) -> Exemptions:
@@ -82,6 +87,7 @@ def terms_in(decided: AsDecided) -> Terms:
         ends=decided.ends,
         severity=decided.severity,
         created_on=decided.created_on,
+        permissions=decided.permissions,
     )
 
 

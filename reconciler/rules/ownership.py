@@ -9,10 +9,11 @@ from msgspec.structs import replace
 from reconciler.model import ids, roles
 from reconciler.model.changes import key_for
 from reconciler.model.claims import same_condition
+from reconciler.model.custom_roles import permissions_of
 from reconciler.model.live import Assignment, LiveGrant, PolicyUse, Principal, Role, Schedule
 from reconciler.model.principal_types import SERVICE_PRINCIPAL, base_type, may_be_service
 from reconciler.model.settings import Exemption, Settings
-from reconciler.model.terms import how_wider
+from reconciler.model.terms import Terms, how_wider
 from reconciler.rules import exemptions, templates
 from reconciler.rules.defender import is_defenders, is_named_like_defenders
 from reconciler.rules.describe import severity_of
@@ -20,7 +21,7 @@ from reconciler.rules.evidence import Evidence
 from reconciler.rules.matching import MatchedReading
 
 _CLASSIC_CONVERTER = "0469d4cd-df37-4d93-8a61-f8c75b809164"
-_MICROSOFT_TENANT = "f8cdef31-a31e-4b4a-93e4-5f571e91255a"
+MICROSOFT_TENANT = "f8cdef31-a31e-4b4a-93e4-5f571e91255a"
 _SERVICE_APPS = {
     "01fc33a7-78ba-4d2f-a4b7-768e336e890e": "Privileged Identity Management",
     "ddbf3205-c6bd-46ae-8127-60eb93363864": "Azure Batch",
@@ -32,6 +33,7 @@ _SERVICE_RESOURCES = {
 _ML_WORKSPACES = "/providers/microsoft.machinelearningservices/workspaces/"
 _POLICY_ASSIGNMENTS = "/providers/microsoft.authorization/policyassignments/"
 _MANAGING_SERVICE = "the service that manages its resource group"
+_UNCHECKED = "it was exempted, but its custom role could not be read, and may have been widened since"
 _NOBODY = Principal("")
 
 
@@ -83,7 +85,11 @@ class OwnerFinder:
     def _owner_of(self, holder: LiveGrant) -> Owner | None:
         role = self._lookups.roles.get(holder.grant.role)
         for exemption, is_sure in self._exemptions.fitting(holder, role, self._lookups.hierarchy):
-            if is_sure and not self._outgrown(exemption, holder, role):
+            if (
+                is_sure
+                and not self._outgrown(exemption, holder, role)
+                and not self._is_unchecked(exemption, holder, role)
+            ):
                 return Owner("an exemption", exemption)
         label = self._activation(holder)
         if not label and isinstance(holder, Assignment):
@@ -99,6 +105,9 @@ class OwnerFinder:
             copy = f"{claim.address} in {claim.state} claims it{altered}, and that state counts as an older copy"
             return f"{copy}. If it was split off, list it in states.split"
         role = self._lookups.roles.get(holder.grant.role)
+        for exemption, is_sure in self._exemptions.fitting(holder, role, self._lookups.hierarchy):
+            if is_sure and self._is_unchecked(exemption, holder, role) and not self._outgrown(exemption, holder, role):
+                return _UNCHECKED
         if not isinstance(holder, Assignment) or base_type(holder.principal_type) != SERVICE_PRINCIPAL:
             return None
         if role and role.can_grant:
@@ -112,7 +121,8 @@ class OwnerFinder:
         role = self._lookups.roles.get(holder.grant.role)
         for exemption, is_sure in self._exemptions.fitting(holder, role, self._lookups.hierarchy):
             if is_sure:
-                return f"it was exempted, and since then {self._outgrown(exemption, holder, role)}"
+                how = self._outgrown(exemption, holder, role)
+                return f"it was exempted, and since then {how}" if how else _UNCHECKED
             unknown = "its role's name, its creator or its management group is not known"
             return f"the exemption for {exemption.label} may cover it, as {unknown}"
         if earlier := self._exemptions.for_the_same_grant(holder, role):
@@ -141,12 +151,26 @@ class OwnerFinder:
         return unread and f"it may belong to an Azure service, as {unread} could not be read"
 
     def _outgrown(self, exemption: Exemption, holder: LiveGrant, role: Role | None) -> str | None:
-        if not exemption.assignment:
+        if not (then := self._decided(exemption, holder)):
             return None
-        first = self._first_exempted.get(ids.last_segment(holder.id))
-        then = exemptions.terms_in(exemption.as_decided) if exemption.as_decided else first
         severity = severity_of(role, holder.grant.scope) if role and role.can_grant is not None else None
-        return how_wider(then, replace(self._matched.terms_of(holder), severity=severity)) if then else None
+        now = replace(self._matched.terms_of(holder), severity=severity, permissions=permissions_of(role))
+        return how_wider(then, now)
+
+    def _is_unchecked(self, exemption: Exemption, holder: LiveGrant, role: Role | None) -> bool:
+        """Whether it is for one assignment of a custom role, and that role was not read."""
+        if not exemption.assignment or (role and role.powers is not None):
+            return False
+        then = self._decided(exemption, holder)
+        return bool(role and role.is_custom) or (then is not None and then.permissions is not None)
+
+    def _decided(self, exemption: Exemption, holder: LiveGrant) -> Terms | None:
+        """The assignment as it was exempted. What the exemption does not say, the store may know."""
+        first = self._first_exempted.get(ids.last_segment(holder.id)) if exemption.assignment else None
+        if not exemption.as_decided:
+            return first
+        stated = exemptions.terms_in(exemption.as_decided)
+        return replace(stated, permissions=first.permissions) if first and stated.permissions is None else stated
 
     @cached_property
     def _defenders(self) -> set[tuple[str, str | None]]:
@@ -251,7 +275,7 @@ class OwnerFinder:
         # PIM and managed identities also write on behalf of people, so only a grant to a service counts.
         by_microsoft = known.get(assignment.created_by or "", _NOBODY)
         is_service = base_type(assignment.principal_type) == SERVICE_PRINCIPAL
-        if is_service and by_microsoft.owner_tenant == _MICROSOFT_TENANT and by_microsoft.app_id not in _SERVICE_APPS:
+        if is_service and by_microsoft.owner_tenant == MICROSOFT_TENANT and by_microsoft.app_id not in _SERVICE_APPS:
             return "an Azure service"
         return "Microsoft Defender" if is_service and is_defenders(role) else None
 

@@ -1,10 +1,11 @@
 """Says when it is too early to call something a finding."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime, timedelta
 
 from reconciler.model.claims import Claim
 from reconciler.model.ids import Grant
+from reconciler.model.states import Lock
 from reconciler.model.text import span
 from reconciler.rules.evidence import Evidence
 
@@ -26,18 +27,24 @@ def why_pending(
     """`written` is when Azure's side was made. `claims` are those that an apply under way may be changing."""
     if grant in evidence.in_flux:
         return "its state changed while Azure was being read"
+    return why_unsettled(written, {claim.state for claim in claims}, evidence.states.locks, settle, now)
+
+
+def why_unsettled(
+    written: datetime | None, states: Collection[str], locks: Mapping[str, Lock], settle: timedelta, now: datetime
+) -> str | None:
     if written and written - now > _FURTHEST_AHEAD:
         # One of the two clocks is wrong, and waiting for the other could take for ever.
         written = None
     if written and now - written < settle:
         return f"it is less than {span(settle)} old" if settle else "it was made while Azure was being read"
-    for state, lock in evidence.states.locks.items():
+    for state, lock in locks.items():
         if written and not lock.is_dated and now - written < LONGEST_APPLY:
             return f"it may have been made by the run that holds {state}"
         if not lock.may_change_azure or abs(now - lock.since) >= LONGEST_APPLY:
             continue
         if written and written >= lock.since - _CLOCK_SKEW:
             return f"it was made during an apply that still holds {state}"
-        if any(claim.state == state for claim in claims):
+        if state in states:
             return f"an apply still holds {state}"
     return None

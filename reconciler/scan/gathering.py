@@ -19,16 +19,18 @@ from reconciler.model import ids
 from reconciler.model.changes import Change
 from reconciler.model.claims import ClaimType
 from reconciler.model.coverage import INHERITED, Coverage, Gap
+from reconciler.model.custom_roles import KnownRoles, RoleReading
 from reconciler.model.errors import DocumentError
 from reconciler.model.findings import Finding, Kind
 from reconciler.model.hierarchy import Hierarchy
 from reconciler.model.ids import Grant
 from reconciler.model.ledger import ClaimHistory, Ledger, Status
-from reconciler.model.live import Directory, FailedWrite, Live, Target
+from reconciler.model.live import Directory, FailedWrite, Live, Role, Target
 from reconciler.model.progress import Progress
 from reconciler.model.settings import Settings
 from reconciler.rules import exemptions
 from reconciler.rules.evidence import Evidence, Lookups, StateEvidence
+from reconciler.rules.known_roles import with_reading
 from reconciler.rules.matching import MatchedReading
 from reconciler.store.documents import Document
 from reconciler.store.store import Store
@@ -38,6 +40,17 @@ from reconciler.transport.parallel import parallel_map
 _LOG_OVERLAP = timedelta(hours=2)
 _LOG_REACH = timedelta(days=1)
 _KNOWN_PRINCIPALS = 20
+
+
+class CustomRoles(NamedTuple):
+    read_at: datetime
+    reading: RoleReading
+    # What earlier scans have stored, and why that could not be read.
+    before: KnownRoles
+    damage: Sequence[Gap]
+    # By GUID: what takes the place of any cached definition, and as `Lookups.widened`.
+    current: dict[str, Role] = {}
+    widened: dict[str, tuple[datetime, tuple[str, ...]]] = {}
 
 
 class Readings(NamedTuple):
@@ -52,6 +65,7 @@ class Readings(NamedTuple):
     # Redundant assignments that were removed and not restored.
     removed: tuple[Change, ...]
     not_read: tuple[Gap, ...]
+    roles: CustomRoles
 
 
 class Gathered(NamedTuple):
@@ -87,7 +101,9 @@ class Gatherer:
     def readings_of(
         self, live: list[Live], states: StateView, in_flux: frozenset[Grant] = frozenset(), callers: Sequence[str] = ()
     ) -> Readings:
-        principals = set(callers)
+        roles = self._custom_roles(live, states)
+        writers = (each for role in roles.reading.definitions.values() for each in (role.created_by, role.updated_by))
+        principals = {*callers, *filter(ids.GUID.fullmatch, filter(None, writers))}
         if callers:
             # A look-up proves a deletion only if it finds someone else.
             claims = states.claims_in([each.target.root for each in live])
@@ -99,7 +115,7 @@ class Gatherer:
         hierarchy, unlisted = self.source.hierarchy(self._named_groups)
         changes, damaged = read_journal(self.store)
         removed = tuple(changes.removed_as_redundant(self.clock()))
-        return Readings(live, states, in_flux, directory, hierarchy, removed, (*not_read, *unlisted, *damaged))
+        return Readings(live, states, in_flux, directory, hierarchy, removed, (*not_read, *unlisted, *damaged), roles)
 
     def gather(self, live: Live, readings: Readings, *, look_for_conflicts: bool = False) -> Gathered:
         """A damaged document makes its root partial, and is left as it is."""
@@ -107,7 +123,7 @@ class Gatherer:
         ledger_document, history_document = self.store.ledger(root), self.store.claim_history(root)
         ledger_damage, history_damage = list[Gap](), list[Gap]()
         ledger, before = ledger_document.read_or_empty(ledger_damage), history_document.read_or_empty(history_damage)
-        live = replace(live, gaps=(*live.gaps, *ledger_damage, *history_damage))
+        live = replace(live, gaps=(*live.gaps, *ledger_damage, *history_damage, *readings.roles.damage))
         stored_ledger = None if ledger_damage else ledger
         states = readings.states.evidence(root, live.above)
         matched = self._matched(live, states, ledger, before)
@@ -118,7 +134,7 @@ class Gatherer:
             history = claim_history.with_refused_writes(history, writes)
             history = claim_history.with_names(history, matched, readings.directory)
             exempt = exemptions.in_force(self.settings.exemptions, live.read_at.date())
-            history = claim_history.with_exempted(history, matched, exempt, ledger, self.source.known_roles())
+            history = claim_history.with_exempted(history, matched, exempt, ledger, lookups.roles)
             return claim_history.remember(history, matched, states, self.settings.wanted_for, self.clock())
 
         history = updated(before) if self.store.persistent else before
@@ -167,6 +183,18 @@ class Gatherer:
         changed = set(after.claims_in(moving)) ^ set(last.claims_in(moving))
         return list(live.values()), last, frozenset(claim.grant for claim in changed)
 
+    def _custom_roles(self, live: Sequence[Live], states: StateView) -> CustomRoles:
+        damage, now = list[Gap](), self.clock()
+        before = self.store.custom_roles.read_or_empty(damage)
+        readable = [each for each in live if each.assignments is not None]
+        reading = self.source.custom_roles(readable, states.roles.claims, before.roles)
+        known = with_reading(before.roles, reading, Directory(), now, from_azure=self.source.reads_azure)
+        current = {guid: newest.role for guid in reading.definitions if (newest := known[guid].definition)}
+        cached = self.source.known_roles()
+        current |= {guid: Role(cached.get(guid, Role(guid)).name, is_custom=True) for guid in reading.unread}
+        widened = {guid: (each.widened_at, each.widened_by) for guid, each in known.items() if each.widened_at}
+        return CustomRoles(now, reading, before, damage, current, widened)
+
     def _read_live(self, targets: Sequence[Target], principal: str) -> list[Live]:
         threads = self.source.threads
         readings = parallel_map(lambda target: self.source.read(target, self.clock(), principal), targets, threads)
@@ -184,7 +212,16 @@ class Gatherer:
             directory = replace(directory, absent=deleted - directory.known.keys())
         recorded = (each.finding for each in ledger.records.values())
         names = {each.principal_id: each.principal_name for each in recorded if each.principal_name}
-        return replace(lookups, directory=directory, scope_names=matched.live.names, former_names=names)
+        roles = readings.roles
+        return replace(
+            lookups,
+            directory=directory,
+            scope_names=matched.live.names,
+            former_names=names,
+            roles={**lookups.roles, **roles.current} if roles.current else lookups.roles,
+            widened=roles.widened,
+            not_read=(*lookups.not_read, *roles.reading.not_read.get(matched.live.target.key, ())),
+        )
 
     @cached_property
     def _named_groups(self) -> list[str]:

@@ -41,7 +41,7 @@ def record(
 
         try:
             after = document.update(archiving, from_last_read=True)
-            _log_changes(gathered.ledger, after)
+            log_changes(gathered.ledger, after)
         except DocumentError as error:
             gaps = (*verdict.coverage.gaps, Gap("the store", str(error)))
             verdict = replace(verdict, coverage=replace(verdict.coverage, gaps=gaps))
@@ -83,7 +83,7 @@ def _log_scan(verdict: Verdict) -> None:
     )
 
 
-def _log_changes(before: Ledger, after: Ledger) -> None:
+def log_changes(before: Ledger, after: Ledger) -> None:
     for key, record in after.records.items():
         earlier, finding = before.records.get(key), record.finding
         if earlier is None or (earlier.status, earlier.changed_at) != (record.status, record.changed_at):

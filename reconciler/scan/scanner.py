@@ -21,8 +21,10 @@ from reconciler.model.live import Live, Target
 from reconciler.model.removals import asked_by_description
 from reconciler.model.report import Report
 from reconciler.rules.assess import Verdict, assess
+from reconciler.rules.known_roles import Holdings, holdings_in
 from reconciler.rules.missing_states import missing_states, with_missing_state
 from reconciler.scan.access.rows import rows_of, widest_first
+from reconciler.scan.custom_roles import RoleScan, ScannedRoles
 from reconciler.scan.gathering import Gatherer, Readings
 from reconciler.scan.planning import ScanPlan, plan_scan
 from reconciler.scan.recording import record
@@ -44,6 +46,9 @@ class ScannedTarget(NamedTuple):
     # None where no ledger is kept, or it is damaged.
     ledger: Ledger | None
     access: Sequence[Access]
+    holdings: Holdings
+    # Of the custom roles of its batch.
+    roles: ScannedRoles = ScannedRoles()
 
 
 class Scanner(Gatherer):
@@ -74,6 +79,8 @@ class Scanner(Gatherer):
         from_azure = set() if self.source.reads_azure else self._roots_from_azure()
         unrecorded = dataclasses.replace(self, store=self.store.draft()) if from_azure else self
 
+        custom = {*readings.roles.current, *readings.roles.before.roles}
+
         def scan_target(live: Live) -> ScannedTarget:
             scanner = unrecorded if live.target.root in from_azure else self
             gathered = scanner.gather(live, readings, look_for_conflicts=look_for_conflicts)
@@ -82,10 +89,14 @@ class Scanner(Gatherer):
             if scanner is not self:
                 notes = (*verdict.coverage.notes, _NOT_RECORDED)
                 verdict = replace(verdict, coverage=replace(verdict.coverage, notes=notes))
-            return ScannedTarget(verdict, ledger, rows_of(assessed) if with_access else ())
+            holdings = holdings_in(assessed.grants, custom, gathered.evidence.lookups)
+            return ScannedTarget(verdict, ledger, rows_of(assessed) if with_access else (), holdings)
 
         threads = max(self.source.threads, THREADS if self.store.persistent else 1)
-        return list(self.progress(parallel_map(scan_target, readings.live, threads), len(readings.live), "Comparing"))
+        done = list(self.progress(parallel_map(scan_target, readings.live, threads), len(readings.live), "Comparing"))
+        pipelines = {creator for each in done for creator in each.verdict.coverage.creators_in_state or ()}
+        roles = RoleScan(unrecorded, readings, [each.holdings for each in done], pipelines).run()
+        return [each._replace(roles=roles) for each in done]
 
     def _report(
         self, plan: ScanPlan, results: list[ScannedTarget], states: StateView, lost_states: list[Gap], with_fixes: bool
@@ -94,6 +105,10 @@ class Scanner(Gatherer):
         if not plan.targets and not gaps and unscanned:
             gaps.append(Gap("the exports", "they hold no assignment at all, and the states have claims"))
         found = [finding for each in results for finding in each.verdict.findings]
+        batches = list({id(each.roles): each.roles for each in results}.values())
+        # A later batch knows the holders of the earlier ones too.
+        found += filter(None, {guid: each for batch in batches for guid, each in batch.findings.items()}.values())
+        gaps += (gap for batch in batches for gap in batch.gaps)
         scopes = [each.verdict.coverage for each in results]
         missing = missing_states((each for each in found if not each.pending), scopes)
         findings = (with_missing_state(each, missing) for each in found)
@@ -116,6 +131,7 @@ class Scanner(Gatherer):
             patterns=self.index.patterns,
         )
         ledgers = [each.ledger for each in results if each.ledger]
+        ledgers += [each.ledger for each in batches if each.ledger][-1:]
         records = {key: each for ledger in ledgers for key, each in ledger.records.items()}
         first_seen = {key: each.first_seen for key, each in records.items()}
         # They change no verdict of a scan. Alerts and changes report any damage.

@@ -12,7 +12,7 @@ from reconciler.model.audit import AuditPage
 from reconciler.model.changes import JournalPage, PlannedRemoval
 from reconciler.model.claims import Claim
 from reconciler.model.coverage import Gap
-from reconciler.model.custom_roles import RoleClaim
+from reconciler.model.custom_roles import KnownRoles, RoleClaim
 from reconciler.model.errors import DocumentError
 from reconciler.model.jobs import Due, ScanRequest, Turn
 from reconciler.model.ledger import Acknowledgement, ClaimHistory, Ledger, Watched
@@ -53,6 +53,7 @@ class Store:
         self.creators = Document(backend, "creators.json", CreatorsTold, CreatorsTold(), disposable=True)
         self.restrictions = Document(backend, "restrictions.json", Restrictions, Restrictions())
         self.next_alert = Document(backend, "next-alert.json", Turn, Turn(), disposable=True)
+        self.custom_roles = Document(backend, "roles.json", KnownRoles, KnownRoles())
         self.roles = Document(backend, "lookups/roles.json", RoleCatalog, RoleCatalog(), disposable=True)
         self.deployments = Document(
             backend, "lookups/deployments.json", dict[str, DeploymentLookup], {}, disposable=True

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from reconciler.model import ids
 from reconciler.model.claims import Claim, ClaimType, Wanted
+from reconciler.model.custom_roles import permissions_of
 from reconciler.model.ledger import ClaimHistory, Ledger
 from reconciler.model.live import Directory, FailedWrite, LiveGrant, Role
 from reconciler.model.terms import Terms, terms_decided
@@ -82,6 +83,12 @@ def with_exempted(
     listed: list[LiveGrant] = [*matched.unclaimed, *matched.eligible.values()]
     holders = {ids.last_segment(each.id): each for each in listed}
     exempt = set(filter(exemptions.name_without_terms, {*holders, *history.exempted}))
+    custom = {
+        name: allowed
+        for name in filter(exemptions.name_without_permissions, holders)
+        if (allowed := permissions_of(roles.get(holders[name].grant.role))) is not None
+    }
+    exempt |= custom.keys()
     is_whole = live.target.key == live.target.root and not live.gaps
     kept = {name: each for name, each in history.exempted.items() if name in exempt or name in holders or not is_whole}
     if new := exempt - kept.keys():
@@ -89,6 +96,9 @@ def with_exempted(
         reported = {ids.last_segment(each.assignment_id or ""): each for each in findings}
         for name in new:
             kept[name] = terms_decided(reported[name]) if name in reported else _terms(holders[name], matched, roles)
+    kept |= {
+        name: replace(kept[name], permissions=each) for name, each in custom.items() if kept[name].permissions is None
+    }
     return replace(history, exempted=kept)
 
 

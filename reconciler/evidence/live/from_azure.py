@@ -12,10 +12,12 @@ from reconciler.azure.graph import Graph
 from reconciler.azure.reader import AT_SCOPE, Reader, for_principal, held_by, is_refusal, lacks_pim_licence
 from reconciler.evidence.claims.view import StateView
 from reconciler.evidence.live.cache import optional_gap
+from reconciler.evidence.live.custom_roles import Claims, read_from_azure
 from reconciler.evidence.live.lookups import CachedLookups
 from reconciler.evidence.live.people import PeopleLookups
 from reconciler.model import ids, roles
 from reconciler.model.coverage import DIRECTORY, Gap
+from reconciler.model.custom_roles import KnownRole, RoleReading
 from reconciler.model.errors import ReadError
 from reconciler.model.hierarchy import Hierarchy
 from reconciler.model.ledger import EVERYTHING_VISIBLE, Watched, targets_of, watch_keys
@@ -225,6 +227,9 @@ class AzureLive:
     def look_up(self, matched: MatchedReading, states: StateView) -> Lookups:
         lookups = self._lookups.look_up(matched, states)
         return self._people.added_to(lookups, matched) if self._people else lookups
+
+    def custom_roles(self, lives: Sequence[Live], claims: Claims, known: Mapping[str, KnownRole]) -> RoleReading:
+        return read_from_azure(self.reader, self._lookups.roles, self._lookups.cache.roles, lives, claims, known)
 
     def roles_at(self, scope: str) -> Mapping[str, Role]:
         try:

@@ -47,7 +47,7 @@ class CachedLookups:
     def look_up(self, matched: MatchedReading, states: StateView) -> Lookups:
         live, standing = matched.live, [each for each in matched.unclaimed if not matched.temporary(each)]
         of_services = [each for each in matched.unclaimed if base_type(each.principal_type) == SERVICE_PRINCIPAL]
-        roles, unread_roles = self.roles.look_up(matched, self.cache.roles)
+        roles, unread_roles = self.roles.look_up(live, self.cache.roles)
         found, unread_services = self._services(live, of_services)
         policies, unread_policies = self._policies.look_up(of_services, found.services.identities, live.read_at)
         templates, unread_templates = self._templates.look_up(live, standing)

@@ -6,8 +6,10 @@ from typing import Protocol
 
 from reconciler.azure.exports import Exports
 from reconciler.evidence.claims.view import StateView
+from reconciler.evidence.live.custom_roles import Claims, read_from_files
 from reconciler.model import ids, roles
 from reconciler.model.coverage import DIRECTORY, Gap
+from reconciler.model.custom_roles import KnownRole, RoleReading
 from reconciler.model.hierarchy import Hierarchy, groups_among
 from reconciler.model.ledger import Watched, watch_keys
 from reconciler.model.live import (
@@ -55,6 +57,9 @@ class LiveSource(Protocol):
 
     def known_roles(self) -> Mapping[str, Role]:
         """The roles that have been read so far."""
+
+    def custom_roles(self, lives: Sequence[Live], claims: Claims, known: Mapping[str, KnownRole]) -> RoleReading:
+        """Those that are held, can be assigned or are claimed in the targets, as of now."""
 
     def roles_at(self, scope: str) -> Mapping[str, Role]: ...
 
@@ -139,6 +144,9 @@ class ExportedLive:
     def look_up(self, matched: MatchedReading, states: StateView) -> Lookups:
         gap = Gap("template deployments", "files cannot show which assignments they made")
         return Lookups(roles=self._roles, not_read=(gap,) if states.deployments else ())
+
+    def custom_roles(self, lives: Sequence[Live], claims: Claims, known: Mapping[str, KnownRole]) -> RoleReading:
+        return read_from_files(self._exports, lives, claims)
 
     def roles_at(self, scope: str) -> Mapping[str, Role]:
         return self._roles
