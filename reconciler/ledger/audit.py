@@ -13,7 +13,7 @@ from reconciler.model.audit import AuditEvent, HistoryReport
 from reconciler.model.coverage import Gap
 from reconciler.model.errors import InputError
 from reconciler.model.filters import Filters
-from reconciler.model.ledger import Acknowledgement, Event, Ledger, Record
+from reconciler.model.ledger import ROLES, Acknowledgement, Event, Ledger, Record
 from reconciler.model.report import Report
 from reconciler.model.text import counted, minute
 from reconciler.store.store import Store
@@ -32,7 +32,7 @@ def history_of(
         replace(each, team=records.teams.of(each.stacks, each.scope)) if each.scope and not each.team else each
         for each in known
         if (not since or each.at >= since) and (not until or each.at < until)
-        if not filters.scopes or (each.scope and records.reaches(each.scope, filters.scopes))
+        if not filters.scopes or any(scope and records.reaches(scope, filters.scopes) for scope in each.scopes)
     ]
     by_facts, gaps = replace(filters, scopes=()), [*records.damaged, *damaged]
     if records.health.oldest is None:
@@ -65,7 +65,7 @@ def with_events(report: Report, store: Store, records: StoreSnapshot | None = No
     noted = records.all_acknowledged if records else store.acknowledgements.read_or_empty(unread)
     ledgers = (
         records.by_root.get(root, Ledger(root)) if records else store.ledger(root).read_or_empty(unread)
-        for root in {each.root for each in listed}
+        for root in {ROLES if each.custom_role else each.root for each in listed}
     )
     recorded = [each for ledger in ledgers for key, each in ledger.records.items() if key in history]
     known, damaged = _known_events(store, recorded, noted)

@@ -21,8 +21,8 @@ FORMAT_VERSION = 1
 # A known grant that turns into one of these has not widened.
 _HARMLESS = (Kind.REDUNDANT, Kind.ORPHANED)
 _BEFORE_ROLES = (
-    "The baseline is from a release that did not look at custom roles, so every role-unmanaged finding counts as known. "
-    "Write it again with --write-baseline."
+    "The baseline is from a release that did not look at custom roles, so every role-unmanaged finding counts as "
+    "known. Write it again with --write-baseline."
 )
 
 

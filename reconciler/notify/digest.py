@@ -348,7 +348,18 @@ def _is_worth_sending(record: Record) -> bool:
 def sent_alert_of(record: Record, at: datetime, earlier: SentAlert | None = None) -> SentAlert:
     now = terms_of(record.finding)
     severity = now.severity or (earlier and earlier.severity) or record.finding.severity
-    return SentAlert(record.opened_at or at, at, severity, now.grant, now.condition or "", ends=now.ends)
+    # A role that cannot be read for a while is compared, once it can, with what was last known.
+    permissions = earlier.permissions if earlier and now.permissions is None else now.permissions
+    return SentAlert(
+        record.opened_at or at,
+        at,
+        severity,
+        now.grant,
+        now.condition or "",
+        ends=now.ends,
+        permissions=permissions,
+        assignable_scopes=now.assignable_scopes,
+    )
 
 
 def how_it_got_worse(sent: SentAlert, record: Record) -> str | None:

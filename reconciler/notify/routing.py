@@ -20,10 +20,12 @@ class Subject(NamedTuple):
     scope: str
     states: Sequence[str]
     team: str | None
+    # For a role: where it is held.
+    held_at: Sequence[str] = ()
 
 
 def subject_of(finding: Finding) -> Subject:
-    return Subject(finding.kind, finding.scope, (*finding.stacks, *finding.states), finding.team)
+    return Subject(finding.kind, finding.scope, (*finding.stacks, *finding.states), finding.team, finding.scopes[1:])
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,7 @@ class Audience:
             return subject.team == route.name or is_shared or (self.stands_in and not is_taken)
         if self.is_default and is_taken:
             return False
-        return (not route.scopes or self.hierarchy.within(subject.scope, route.scopes) is not False) and (
-            not route.states or any(matches(state, route.states) for state in subject.states)
-        )
+        scopes = (subject.scope, *subject.held_at)
+        return (
+            not route.scopes or any(self.hierarchy.within(each, route.scopes) is not False for each in scopes)
+        ) and (not route.states or any(matches(state, route.states) for state in subject.states))

@@ -70,7 +70,7 @@ def with_holdings(before: Mapping[str, RootHolders], holdings: Collection[Holdin
         known = after.get(target.root)
         if (known and known.changed_at > read_at) or not (known or is_whole or by_role):
             continue
-        earlier, merged = known.holders if known else {}, {}
+        earlier, merged = known.holders if known else {}, dict[str, tuple[Holder, ...]]()
         for guid in sorted({*earlier, *by_role}):
             kept = (
                 each for each in earlier.get(guid, ()) if not (is_whole and target.judges(ids.normalize(each.scope)))
@@ -83,7 +83,7 @@ def with_holdings(before: Mapping[str, RootHolders], holdings: Collection[Holdin
 
 
 def holders_by_role(roots: Mapping[str, RootHolders]) -> dict[str, list[Holder]]:
-    found = defaultdict(list)
+    found = defaultdict[str, list[Holder]](list)
     for root in sorted(roots):
         for guid, holders in roots[root].holders.items():
             found[guid] += holders

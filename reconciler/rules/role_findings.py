@@ -198,7 +198,8 @@ class RoleJudge:
         evidence, role = self._evidence, known.definition
         assert role
         holders = sorted(evidence.holders.get(role.guid, ()), key=lambda each: _depth(each.scope))
-        when, who = role.updated_on and f"at {minute(role.updated_on)}", known.updated_by_name or role.updated_by
+        when = f"at {minute(role.updated_on)}" if role.updated_on else None
+        who = known.updated_by_name or role.updated_by
         changed = " ".join(filter(None, (when, who and f"by {who}")))
         held = f"Held by {listed(list(map(str, holders)))}." if holders else "No holder was found."
         places, states = sorted((each.address, each.state) for each in claims), {each.state for each in claims}

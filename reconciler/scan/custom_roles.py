@@ -47,7 +47,7 @@ class RoleScan:
         self._tree = cache(lambda group: gatherer.source.hierarchy([group])[0])
         self._now = readings.roles.read_at
         self._roots = {each.target.root for each in holdings}
-        self._is_first = not self._roots <= readings.roles.before.roots.keys()
+        self._is_first = self._roots.isdisjoint(readings.roles.before.roots)
         # Those that were read just now.
         self._fresh = {*readings.roles.reading.definitions, *readings.roles.reading.absent}
 
@@ -100,8 +100,7 @@ class RoleScan:
         judge, claimed = self._judge(known, ledger), readings.states.roles.claims
         kept = {*claimed, *holders_by_role(known.roots), *(each.finding.role_id for each in _unresolved(ledger))}
         roles |= {guid: judge.with_intended(guid, roles[guid]) for guid in self._fresh}
-        # A scan with fewer states must not make it forget what a state once had.
-        return replace(known, roles={guid: each for guid, each in roles.items() if guid in kept or each.intended})
+        return replace(known, roles={guid: each for guid, each in roles.items() if guid in kept})
 
     def _judge(self, known: KnownRoles, ledger: Ledger) -> RoleJudge:
         states, lives = self._readings.states, self._readings.live

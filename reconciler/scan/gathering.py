@@ -49,8 +49,8 @@ class CustomRoles(NamedTuple):
     before: KnownRoles
     damage: Sequence[Gap]
     # By GUID: what takes the place of any cached definition, and as `Lookups.widened`.
-    current: dict[str, Role] = {}
-    widened: dict[str, tuple[datetime, tuple[str, ...]]] = {}
+    current: dict[str, Role]
+    widened: dict[str, tuple[datetime, tuple[str, ...]]]
 
 
 class Readings(NamedTuple):

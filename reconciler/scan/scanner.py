@@ -13,6 +13,7 @@ from reconciler.ledger import summary
 from reconciler.ledger.acknowledgements import covering, in_force
 from reconciler.ledger.archive import expire
 from reconciler.ledger.removals import scheduled_among
+from reconciler.model import ids
 from reconciler.model.access import Access, AccessReport
 from reconciler.model.coverage import Gap
 from reconciler.model.exemption_names import ExemptionNames
@@ -47,8 +48,8 @@ class ScannedTarget(NamedTuple):
     ledger: Ledger | None
     access: Sequence[Access]
     holdings: Holdings
-    # Of the custom roles of its batch.
-    roles: ScannedRoles = ScannedRoles()
+    # A finding on a custom role that is defined or held there has yet to settle.
+    awaits_a_role: bool = False
 
 
 class Scanner(Gatherer):
@@ -59,23 +60,34 @@ class Scanner(Gatherer):
         plan = plan_scan(scopes, self.source, self.store, self.settings, self.clock())
         states = self.index.refresh(plan.roots, save_locks=True)
         results: list[ScannedTarget] = []
+        roles: list[ScannedRoles] = []
         lost_states: list[Gap] = []
         # Exports are in memory already.
         for batch in batches_of(plan.targets) if self.source.reads_azure else [plan.targets]:
             readings = self.read(batch, states)
-            results += self.scan_readings(readings, look_for_conflicts=self.store.persistent, with_access=with_access)
+            targets, of_batch = self._scan_batch(readings, self.store.persistent, with_access)
+            results += targets
+            roles.append(of_batch)
             states = readings.states
             lost_states += states.gaps_in(plan.roots)
             # Or two batches would be in memory while the next is read.
             del readings
         expire(self.store, self.settings.history_kept, self.clock())
-        report = self._report(plan, results, states, lost_states, with_fixes)
+        report = self._report(plan, results, roles, states, lost_states, with_fixes)
         return replace(report, access=_access_report(report, results)) if with_access else report
 
     def scan_readings(
         self, readings: Readings, *, look_for_conflicts: bool = False, with_access: bool = False
     ) -> list[ScannedTarget]:
         """One target that fails does not stop the rest."""
+        targets, roles = self._scan_batch(readings, look_for_conflicts, with_access)
+        pending = (each for each in roles.findings.values() if each and each.pending)
+        roots = {ids.root_of(ids.normalize(scope)) for each in pending for scope in each.scopes}
+        return [each._replace(awaits_a_role=each.holdings.target.root in roots) for each in targets]
+
+    def _scan_batch(
+        self, readings: Readings, look_for_conflicts: bool, with_access: bool
+    ) -> tuple[list[ScannedTarget], ScannedRoles]:
         from_azure = set() if self.source.reads_azure else self._roots_from_azure()
         unrecorded = dataclasses.replace(self, store=self.store.draft()) if from_azure else self
 
@@ -96,19 +108,24 @@ class Scanner(Gatherer):
         done = list(self.progress(parallel_map(scan_target, readings.live, threads), len(readings.live), "Comparing"))
         pipelines = {creator for each in done for creator in each.verdict.coverage.creators_in_state or ()}
         roles = RoleScan(unrecorded, readings, [each.holdings for each in done], pipelines).run()
-        return [each._replace(roles=roles) for each in done]
+        return done, roles
 
     def _report(
-        self, plan: ScanPlan, results: list[ScannedTarget], states: StateView, lost_states: list[Gap], with_fixes: bool
+        self,
+        plan: ScanPlan,
+        results: list[ScannedTarget],
+        roles: list[ScannedRoles],
+        states: StateView,
+        lost_states: list[Gap],
+        with_fixes: bool,
     ) -> Report:
         gaps, unscanned = list(plan.gaps), states.claimed_roots - plan.roots - plan.left_out
         if not plan.targets and not gaps and unscanned:
             gaps.append(Gap("the exports", "they hold no assignment at all, and the states have claims"))
         found = [finding for each in results for finding in each.verdict.findings]
-        batches = list({id(each.roles): each.roles for each in results}.values())
         # A later batch knows the holders of the earlier ones too.
-        found += filter(None, {guid: each for batch in batches for guid, each in batch.findings.items()}.values())
-        gaps += (gap for batch in batches for gap in batch.gaps)
+        found += filter(None, {guid: each for batch in roles for guid, each in batch.findings.items()}.values())
+        gaps += (gap for batch in roles for gap in batch.gaps)
         scopes = [each.verdict.coverage for each in results]
         missing = missing_states((each for each in found if not each.pending), scopes)
         findings = (with_missing_state(each, missing) for each in found)
@@ -131,7 +148,7 @@ class Scanner(Gatherer):
             patterns=self.index.patterns,
         )
         ledgers = [each.ledger for each in results if each.ledger]
-        ledgers += [each.ledger for each in batches if each.ledger][-1:]
+        ledgers += [each.ledger for each in roles if each.ledger][-1:]
         records = {key: each for ledger in ledgers for key, each in ledger.records.items()}
         first_seen = {key: each.first_seen for key, each in records.items()}
         # They change no verdict of a scan. Alerts and changes report any damage.

@@ -37,7 +37,13 @@ def for_finding(finding: Finding, terms: Exemption) -> Addition:
     # A GUID can be used again, for another grant.
     grant = {"role": finding.role_id, "principal": finding.principal_id}
     made, ends = (each and each.replace(microsecond=0) for each in (finding.created_on, finding.ends))
-    decided = AsDecided(condition=finding.condition or "", created_on=made, ends=ends, severity=finding.severity)
+    decided = AsDecided(
+        condition=finding.condition or "",
+        created_on=made,
+        ends=ends,
+        severity=finding.severity,
+        permissions=finding.role_permissions,
+    )
     return replace(terms, assignment=finding.assignment_id, as_decided=decided, **grant), finding.headline
 
 
@@ -146,7 +152,9 @@ def _pairs(table: Exemption | dict[str, Any]) -> list[str]:
     return [f"{name} = {_as_toml(value)}" for name, value in document.items()]
 
 
-def _as_toml(value: str | date | dict[str, Any]) -> str:
+def _as_toml(value: str | date | dict[str, Any] | Sequence[Any]) -> str:
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_as_toml, value))}]"
     if isinstance(value, dict):
         return f"{{ {', '.join(_pairs(value))} }}"
     # A JSON string is a TOML string too, but for the one control character that JSON leaves as it is.

@@ -14,6 +14,7 @@ from typing import Any
 import msgspec
 
 from reconciler.model import ids, urls
+from reconciler.model.custom_roles import Permissions
 from reconciler.model.errors import InputError
 from reconciler.model.settings import MAIL_ADDRESS, Endpoint, MailAddress, ObjectId, Scope, Settings, SettingsTable
 from reconciler.model.text import parse_duration
@@ -49,6 +50,9 @@ def document_of(section: SettingsTable) -> dict[str, Any]:
     def plain(value: Any) -> Any:
         if isinstance(value, SettingsTable):
             return document_of(value)
+        if isinstance(value, Permissions):
+            # TOML has no null.
+            return {name: plain(each) for name, each in msgspec.structs.asdict(value).items() if each}
         if isinstance(value, tuple | list):
             return list(map(plain, value))
         return f"{value.total_seconds():f}s" if isinstance(value, timedelta) else value

@@ -27,9 +27,8 @@ class BaselineFiles:
             return
         written = baseline.write_baseline(self._to_write, report)
         self._known = written if self._known is None else self._known
-        say(
-            f"Wrote {counted(len(written.known_findings), 'known finding')} to {self._to_write}. Commit it, and scan with --baseline."
-        )
+        findings = counted(len(written.known_findings), "known finding")
+        say(f"Wrote {findings} to {self._to_write}. Commit it, and scan with --baseline.")
         if report.pending:
             say(f"It lacks {counted(len(report.pending), 'grant')} that may be part of an apply, and may show as new.")
 

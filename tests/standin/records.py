@@ -16,6 +16,8 @@ class Role:
     permission: dict
     custom: bool
     assignable_scopes: list
+    # More of its properties, such as `description` and `updatedBy`.
+    details: dict
 
     @property
     def type(self):
@@ -32,6 +34,7 @@ class Role:
                 "description": f"The {self.name} role.",
                 "assignableScopes": self.assignable_scopes,
                 "permissions": [self.permission],
+                **self.details,
             },
         }
 

@@ -238,10 +238,12 @@ class Tenant(Switches):
         self.deleted_principals[id.lower()] = entry | {"deletedDateTime": stamp(self.now())} if soft else None
 
     @atomic
-    def add_role(self, guid, name, actions, not_actions=(), data_actions=(), *, custom=True, assignable_scopes=("/",)):
+    def add_role(
+        self, guid, name, actions, not_actions=(), data_actions=(), *, custom=True, assignable_scopes=("/",), **details
+    ):
         permission = {"actions": list(actions), "notActions": list(not_actions)}
         permission |= {"dataActions": list(data_actions), "notDataActions": []}
-        self.roles[guid.lower()] = Role(guid.lower(), name, permission, custom, list(assignable_scopes))
+        self.roles[guid.lower()] = Role(guid.lower(), name, permission, custom, list(assignable_scopes), details)
         return guid
 
     # Role assignments

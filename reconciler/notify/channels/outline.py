@@ -147,7 +147,8 @@ def _brief(finding: Finding, remark: str | None, *, with_creator: bool = False) 
 def _made(finding: Finding) -> str | None:
     by = f"by {finding.creator}" if finding.creator else ""
     at = f"at {minute(finding.created_on)}" if finding.created_on else ""
-    return f"Made {' '.join(filter(None, (by, at)))}." if by or at else None
+    verb = "Last changed" if finding.custom_role else "Made"
+    return f"{verb} {' '.join(filter(None, (by, at)))}." if by or at else None
 
 
 def _finding(finding: Finding, digest: Digest) -> MessageItem:

@@ -1,11 +1,8 @@
 """Resources that ARM gives back much as they were sent."""
 
-from dataclasses import asdict, dataclass
-
 from ... import scopes
 from ...calls import ApiError
 from ...loopback import Reply, json_reply
-from ...records import Role
 from ..table import AUTHORIZATION, GROUP, NAME, SUBSCRIPTION, route
 
 EVENTS = rf"{SUBSCRIPTION}/providers/Microsoft\.EventGrid/eventSubscriptions/[^/]+"
@@ -19,16 +16,6 @@ TYPES = {
     "Microsoft.Insights/scheduledQueryRules": {},
     "Microsoft.Insights/workbooks": {},
 }
-
-
-@dataclass
-class DescribedRole(Role):
-    description: str | None
-
-    def row(self, scope):
-        row = super().row(scope)
-        row["properties"]["description"] = self.description
-        return row
 
 
 def keep(call, added=None, collection=None, status=200):
@@ -66,10 +53,10 @@ def put_role_definition(call, scope, name):
     sent = call.json()["properties"]
     (granted,) = sent["permissions"]
     lists = (granted.get(each) or () for each in ("actions", "notActions", "dataActions"))
-    call.tenant.add_role(name, sent["roleName"], *lists, assignable_scopes=sent["assignableScopes"])
-    role = call.tenant.roles[name.lower()]
-    role = call.tenant.roles[role.guid] = DescribedRole(**asdict(role), description=sent.get("description"))
-    return json_reply(role.row(scope), 201)
+    call.tenant.add_role(
+        name, sent["roleName"], *lists, assignable_scopes=sent["assignableScopes"], description=sent.get("description")
+    )
+    return json_reply(call.tenant.roles[name.lower()].row(scope), 201)
 
 
 @route("PUT", EVENTS)
