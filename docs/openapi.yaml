@@ -262,7 +262,7 @@ components:
               detail: { type: string }
   schemas:
     Kind:
-      enum: [replaced, blocks-create, redundant, bypasses-pim, double-claim, unmanaged, orphaned, missing, altered, needless-replace, missing-move, malformed-scope, apply-error]
+      enum: [replaced, blocks-create, redundant, bypasses-pim, double-claim, unmanaged, orphaned, missing, altered, role-altered, role-missing, role-unmanaged, needless-replace, missing-move, malformed-scope, apply-error]
     Severity:
       enum: [critical, high, medium, low]
     Text: { type: [string, "null"] }
@@ -438,6 +438,9 @@ components:
         ends: { type: [string, "null"], format: date-time, description: When PIM ends it }
         team: { $ref: "#/components/schemas/Text" }
         missing_state: { $ref: "#/components/schemas/Text", description: Why a state that was not given probably holds it }
+        role_permissions: { type: [array, "null"], description: "What its role allows, if that is a custom role" }
+        custom_role: { type: [object, "null"], description: "For a finding about a role, what was added and taken away" }
+        holders: { type: array, description: "For a finding about a role, who holds it where" }
         template_sign: { $ref: "#/components/schemas/Text", description: What suggests that a template has it }
         sign_in_name: { $ref: "#/components/schemas/Text" }
         account_enabled: { type: [boolean, "null"] }

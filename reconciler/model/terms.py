@@ -50,11 +50,10 @@ def how_wider(then: Terms, now: Terms) -> str | None:
         return "its condition was changed" if now.condition else "its condition was removed, which widens the access"
     if then.ends and (now.ends is None or now.ends > then.ends + _PRECISION):
         return "it lasts longer"
-    if how := how_role_is_wider(then, now):
-        return how
+    how = how_role_is_wider(then, now)
     if then.severity and now.severity and not then.severity.at_least(now.severity):
-        return f"its severity rose from {then.severity} to {now.severity}"
-    return None
+        return ", and ".join(filter(None, (how, f"its severity rose from {then.severity} to {now.severity}")))
+    return how
 
 
 def how_role_is_wider(then: Terms, now: Terms) -> str | None:

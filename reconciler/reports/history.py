@@ -8,12 +8,14 @@ from reconciler.reports.csv import as_csv, field_columns
 from reconciler.reports.formats import to_json
 from reconciler.reports.text import section
 
+_COLUMNS = [name for name in AuditEvent.__struct_fields__ if name != "holders"]
+
 
 def render_history(report: HistoryReport, name: str) -> str:
     if name == "json":
         return to_json(report)
     if name == "csv":
-        return "".join(as_csv(field_columns(*AuditEvent.__struct_fields__), report.events))
+        return "".join(as_csv(field_columns(*_COLUMNS), report.events))
     width = max((len(each.event) for each in report.events), default=0)
     parts = (
         "\n".join(_lines(each, width) for each in report.events),

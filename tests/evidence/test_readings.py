@@ -40,7 +40,8 @@ def test_a_finding_says_who_made_it_when_and_where_its_claim_lies(estate):
 def test_a_custom_role_that_can_grant_roles_is_as_severe_as_owner(estate, tenant):
     tenant.add_role(guid("role"), "Access desk", ["Microsoft.Authorization/*"], assignable_scopes=[GROUP])
     estate.unmanaged(role=guid("role"))
-    assert (estate.scan().only["severity"], estate.scan().only["role_name"]) == ("high", "Access desk")
+    found = [(each["kind"], each["severity"], each["role_name"]) for each in estate.scan().findings]
+    assert found == [("unmanaged", "high", "Access desk"), ("role-unmanaged", "high", "Access desk")]
 
 
 def test_a_management_group_covers_its_own_subscriptions_only(estate, tenant):
