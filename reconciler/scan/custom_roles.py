@@ -31,6 +31,13 @@ class ScannedRoles(NamedTuple):
     findings: Mapping[str, Finding | None] = {}
     ledger: Ledger | None = None
     gaps: Sequence[Gap] = ()
+    # An alert may have something new to say.
+    has_news: bool = False
+
+    def records_in(self, root: str) -> list[Record]:
+        """Of the roles that are defined or held there."""
+        records = self.ledger.records.values() if self.ledger else ()
+        return [each for each in records if root in (ids.root_of(ids.normalize(at)) for at in each.finding.scopes)]
 
 
 class RoleScan:
@@ -89,7 +96,12 @@ class RoleScan:
         if store.persistent:
             log_changes(before, after)
         own = {guid: each for guid, each in found.items() if guid in self._fresh or not each or self._reaches(each)}
-        return ScannedRoles(own, after if store.persistent else None, self._readings.states.roles.gaps)
+        return ScannedRoles(
+            own,
+            after if store.persistent else None,
+            self._readings.states.roles.gaps,
+            recording.has_news(before, after, self._now),
+        )
 
     def _remembered(self, before: KnownRoles, ledger: Ledger) -> KnownRoles:
         readings, from_azure = self._readings, self._gatherer.source.reads_azure

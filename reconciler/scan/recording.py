@@ -57,7 +57,7 @@ def record_early(gathered: Gathered, verdict: Verdict, store: Store, history_kep
         return ledger
 
     after = gathered.ledger_document.update(archiving)
-    _log_changes(gathered.ledger or after, after)
+    log_changes(gathered.ledger or after, after)
     return after
 
 

@@ -13,7 +13,6 @@ from reconciler.ledger import summary
 from reconciler.ledger.acknowledgements import covering, in_force
 from reconciler.ledger.archive import expire
 from reconciler.ledger.removals import scheduled_among
-from reconciler.model import ids
 from reconciler.model.access import Access, AccessReport
 from reconciler.model.coverage import Gap
 from reconciler.model.exemption_names import ExemptionNames
@@ -48,8 +47,8 @@ class ScannedTarget(NamedTuple):
     ledger: Ledger | None
     access: Sequence[Access]
     holdings: Holdings
-    # A finding on a custom role that is defined or held there has yet to settle.
-    awaits_a_role: bool = False
+    # Those of its whole batch.
+    roles: ScannedRoles = ScannedRoles()
 
 
 class Scanner(Gatherer):
@@ -81,9 +80,7 @@ class Scanner(Gatherer):
     ) -> list[ScannedTarget]:
         """One target that fails does not stop the rest."""
         targets, roles = self._scan_batch(readings, look_for_conflicts, with_access)
-        pending = (each for each in roles.findings.values() if each and each.pending)
-        roots = {ids.root_of(ids.normalize(scope)) for each in pending for scope in each.scopes}
-        return [each._replace(awaits_a_role=each.holdings.target.root in roots) for each in targets]
+        return [each._replace(roles=roles) for each in targets]
 
     def _scan_batch(
         self, readings: Readings, look_for_conflicts: bool, with_access: bool

@@ -33,6 +33,7 @@ def read_from_azure(
     known: Mapping[str, KnownRole],
 ) -> RoleReading:
     """One list for each subscription, and a direct read of each role that is held or claimed there and not listed."""
+    lives = [each for each in lives if not each.is_early or _may_have_a_custom_role(each, lookups, catalog)]
     lists = _lists(reader, lives)
     found: dict[str, RoleDefinition] = {}
     for listing in lists.values():
@@ -55,7 +56,7 @@ def read_from_azure(
             not_read[live.target.key].append(optional_gap(SUBJECT, _LOSS, error))
             unread.update(assigned)
             continue
-        for guid in {*assigned, *_claimed_in(live, claims, unlisted)}:
+        for guid in {*assigned, *_claimed_in(live, claims, () if live.is_early else unlisted)}:
             asked[guid] += [assigned[guid]] if guid in assigned else _places(claims[guid][0], known.get(guid))
             needing[guid].add(live.target.key)
     absent = set()
@@ -109,6 +110,13 @@ def read_from_files(exports: Exports, lives: Sequence[Live], claims: Claims) -> 
             reason = f"the files do not show what {listed(sorted(unverified))} can do, so {_LOSS}"
             not_read[live.target.key].append(Gap(SUBJECT, reason))
     return RoleReading(definitions=found, absent=frozenset(absent), not_read=dict(not_read))
+
+
+def _may_have_a_custom_role(live: Live, lookups: RoleLookups, catalog: Document[RoleCatalog]) -> bool:
+    with suppress(DocumentError):
+        known = lookups.look_up(live, catalog)[0]
+        return any(guid not in known or known[guid].is_custom for guid in scopes_by_role(live))
+    return True
 
 
 def _lists(reader: Reader, lives: Sequence[Live]) -> dict[str, list[RoleDefinition] | ReadError]:
