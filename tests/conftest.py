@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, settings
 
 from reconciler.evidence.live import written
 from reconciler.scan import turns
-from reconciler.transport import retries
+from reconciler.transport import http, retries
 from tests.harness import Azurite, Certificates, Workspace, isolation
 from tests.harness.azure_cli import AzureCli
 from tests.harness.queues import Queues
@@ -52,6 +52,8 @@ def isolated(monkeypatch, certificates):
         if isolation.AMBIENT_VARIABLE.fullmatch(name):
             monkeypatch.delenv(name)
     set_variables(monkeypatch, isolation.dead_end_environment() | certificates.environment())
+    # A later test may get the same port, with other proxies.
+    http.host_settings.cache_clear()
     isolation.violations.clear()
     yield
     assert not isolation.violations, "The test tried to reach another host"

@@ -4,9 +4,10 @@ import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, lru_cache
 from http.cookiejar import DefaultCookiePolicy
 from typing import Any
+from urllib.parse import urlsplit
 
 import requests
 from azure.core.pipeline.policies import UserAgentPolicy
@@ -28,6 +29,19 @@ for _name in ("urllib3.connectionpool", "urllib3.connection"):
     logging.getLogger(_name).addFilter(lambda _: not _url_is_secret.get())
 
 
+class _Session(requests.Session):
+    """Looks for the proxy and the CA bundle once for each host. Each look goes through the whole environment twice."""
+
+    def merge_environment_settings(self, url: Any, proxies: Any, stream: Any, verify: Any, cert: Any) -> Any:
+        parts = urlsplit(url)
+        return host_settings(f"{parts.scheme}://{parts.netloc}", frozenset(proxies.items()), stream, verify, cert)
+
+
+@lru_cache(maxsize=256)
+def host_settings(origin: str, proxies: frozenset[tuple[str, str]], *options: Any) -> Mapping[str, Any]:
+    return requests.Session().merge_environment_settings(origin, dict(proxies), *options)
+
+
 def transport() -> RequestsTransport:
     return RequestsTransport(
         session=session(),
@@ -44,7 +58,7 @@ def user_agent() -> UserAgentPolicy:
 
 @cache
 def session() -> requests.Session:
-    shared = requests.Session()
+    shared = _Session()
     for scheme in ("https://", "http://"):
         shared.mount(scheme, HTTPAdapter(pool_connections=32, pool_maxsize=IN_FLIGHT))
     # Otherwise an entry in .netrc would take the token's place.

@@ -31,7 +31,6 @@ def dead_end_environment():
     return {
         "AZURE_TOKEN_CREDENTIALS": "ManagedIdentityCredential",
         "AZURE_CONFIG_DIR": os.devnull,
-        # Spares `requests` two searches of the whole environment for each request.
         "NO_PROXY": "127.0.0.1",
         "AZURE_AUTHORITY_HOST": f"https://{closed_address()}",
         "IDENTITY_ENDPOINT": f"http://{closed_address()}/msi/token",

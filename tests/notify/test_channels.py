@@ -17,6 +17,7 @@ from reconciler.model.findings import Finding
 from reconciler.model.settings import Route
 from reconciler.notify.channels.card import card_message
 from reconciler.notify.channels.teams import TeamsChannel
+from reconciler.transport.http import host_settings
 from tests.harness.isolation import closed_address
 from tests.standin.loopback import LoopbackServer, Reply
 from tests.support import cli
@@ -142,6 +143,7 @@ def test_a_webhook_on_loopback_is_not_sent_through_a_proxy(monkeypatch):
 def test_a_webhook_needs_a_trusted_certificate(certificates, monkeypatch):
     with closing(LoopbackServer(lambda _: Reply(202), certificates.server_context())) as server:
         post_to(server)
+        host_settings.cache_clear()
         monkeypatch.delenv("REQUESTS_CA_BUNDLE")
         monkeypatch.delenv("CURL_CA_BUNDLE", raising=False)
         with pytest.raises(DeliveryError, match="SSLCertVerificationError"):

@@ -17,7 +17,7 @@ from reconciler.model.errors import InputError, ReadError, StoreError
 from reconciler.model.limits import MEGABYTE
 from reconciler.model.live import Assignment
 from reconciler.setup.wiring import Wiring
-from reconciler.transport import blob_reader
+from reconciler.transport import blob_reader, http
 from reconciler.transport.blob_reader import download_blob, list_blobs
 from reconciler.transport.blobs import blob_service, parse_blob_url
 from tests.standin.loopback import LoopbackServer, Reply, json_reply
@@ -175,9 +175,23 @@ def test_the_proxy_variables_are_followed(monkeypatch, no_proxy, answer):
         assert download_blob(signed(server), "states/a").data == answer
 
 
+def test_each_host_keeps_its_own_way_past_the_proxy(monkeypatch):
+    with (
+        closing(LoopbackServer(lambda _: Reply(200, b"proxy", BLOB_HEADERS))) as proxy,
+        closing(LoopbackServer(lambda _: Reply(200, b"direct", BLOB_HEADERS))) as server,
+    ):
+        monkeypatch.setenv("HTTP_PROXY", proxy.url)
+        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+        hosts = [server.url, server.url.replace("127.0.0.1", "localhost")] * 2
+        answers = [http.session().get(f"{host}/{number}").content for number, host in enumerate(hosts)]
+    assert answers == [b"direct", b"proxy"] * 2
+    assert http.host_settings.cache_info().misses == 2
+
+
 def test_a_certificate_that_is_not_trusted_is_refused(certificates, monkeypatch):
     with closing(LoopbackServer(lambda _: Reply(200, b"{}", BLOB_HEADERS), certificates.server_context())) as server:
         assert download_blob(signed(server), "states/a").data == b"{}"
+        http.host_settings.cache_clear()
         monkeypatch.delenv("REQUESTS_CA_BUNDLE")
         monkeypatch.delenv("CURL_CA_BUNDLE", raising=False)
         with pytest.raises(ReadError, match="no answer"):
