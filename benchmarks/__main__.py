@@ -37,7 +37,7 @@ def main() -> None:
             "files": chain(from_files.scans(whole, tenth, count, rounds), from_files.start_up()),
             "access": from_files.access(whole, count, rounds),
             "depth": depth.small_subscriptions(scratch / "depth", rounds),
-            "loopback": through_loopback.scans(whole, scratch, count),
+            "loopback": through_loopback.scans(whole, tenth, scratch, count),
             "events": events.alerts(whole, scratch / "events", count),
             "growth": growth.shapes(scratch / "growth", rounds),
             "findings": growth.many_findings(scratch / "findings"),

@@ -1,4 +1,4 @@
-"""Scans through the stand-in and Azurite, with Azure's latency and limits, against `terraform plan -refresh-only`."""
+"""Scans through the stand-in and Azurite, with Azure's latency and limits, against Terraform and `az`."""
 
 import gc
 import json
@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from benchmarks import estate
+from benchmarks.baselines import AZ_AT_ONCE
 from benchmarks.from_files import Row, against_a_scan, verified
 from benchmarks.measured import Measurement, measure
 from reconciler.model import ids
@@ -18,6 +19,7 @@ from reconciler.model.jobs import QUEUE
 from reconciler.model.text import counted
 from reconciler.transport.parallel import parallel_map
 from tests.harness import Azurite, Certificates, Workspace
+from tests.harness.azure_cli import AzureCli
 from tests.harness.queues import Queues
 from tests.standin import StandIn
 from tests.standin.buckets import Buckets
@@ -33,7 +35,7 @@ class _Scan(NamedTuple):
     arm_requests: float
 
 
-def scans(folder: Path, scratch: Path, count: int) -> Iterator[Row]:
+def scans(folder: Path, tenth: Path, scratch: Path, count: int) -> Iterator[Row]:
     with StandIn(Certificates(scratch)) as standin:
         subscriptions = [estate.Subscription(number) for number in range(count)]
         scopes = {"RECONCILER_SCOPES": load(standin.tenant, subscriptions)}
@@ -59,10 +61,28 @@ def scans(folder: Path, scratch: Path, count: int) -> Iterator[Row]:
             runs |= {label: scan(settings, "--store", store) for label in _SCANS}
         for label, result in runs.items():
             yield f"Scan with latency, {label}", _describe(result, refresh, count)
+        yield against_az(runs["nothing changed"].run.seconds, count, standin, tenth, scratch / "az")
         yield "`access` with latency", against_a_scan(listing, runs["no store"].run, count)
         for workers in (1, 4):
             with distant_storage(standin, folder) as (azurite, proxy, settings):
                 yield from _on_the_queue(workers, azurite, proxy, settings | scopes, subscriptions, runs)
+
+
+def against_az(seconds: float, count: int, standin: Any, sample: Path, scratch: Path) -> Row:
+    """`az` takes the same time for each subscription, so it is run on a sample of them."""
+    az, guids = AzureCli(scratch, standin), [path.stem for path in (sample / "live").iterdir()]
+    az.environment |= standin.environment() | {"PYTHONDONTWRITEBYTECODE": ""}
+    # Its first run compiles its modules and indexes its commands.
+    az.shell(f"az login --identity; az role assignment list --all --subscription {guids[0]}")
+    result = measure("benchmarks.baselines", "az", sample, environment=az.environment)
+    if int(result.output) != len(guids) * sum(estate.FINDINGS[kind] for kind in ("unmanaged", "redundant", "replaced")):
+        raise RuntimeError("az did not give the planted assignments")
+    whole = result.seconds * count / len(guids)
+    return (
+        f"A repeat scan, against `az role assignment list --all`, {AZ_AT_ONCE} at a time",
+        f"{whole / seconds:.1f} times faster: {seconds:.1f} s against {whole:.0f} s, "
+        f"scaled from {result.seconds:.1f} s for {len(guids)} of the {count} subscriptions",
+    )
 
 
 @contextmanager

@@ -125,6 +125,7 @@ def main(task: str = "", *arguments: str) -> None:
         run(BIN / "python", ROOT / "scripts" / "lock.py")
     elif task == "benchmark":
         install_test_tools()
+        install_azure_cli()
         run(BIN / "python", "-m", "benchmarks", *arguments)
     elif task == "azure":
         install_python_packages("")
