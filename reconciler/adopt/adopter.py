@@ -11,11 +11,12 @@ from typing import NamedTuple
 from msgspec import UNSET
 from msgspec.structs import replace
 
+from reconciler.adopt.custom_roles import role_to_import
 from reconciler.adopt.diff import diff_of
-from reconciler.adopt.grants import DECLARED_KINDS, GrantToImport, grant_to_import
+from reconciler.adopt.grants import DECLARED_KINDS, grant_to_import
 from reconciler.adopt.plan_runner import PlanRunner
 from reconciler.adopt.principal_lookups import GroupsNamed
-from reconciler.adopt.stack_editor import StackEdit, StackEditor
+from reconciler.adopt.stack_editor import Importable, StackEdit, StackEditor
 from reconciler.adopt.verifying import verified_edit
 from reconciler.azure.people import People
 from reconciler.code.draft import Draft, EditedFile
@@ -37,6 +38,7 @@ from reconciler.model.report import Report
 from reconciler.model.text import counted, listed
 from reconciler.scan.scanner import Scanner
 
+_BY_DEFAULT = (Kind.UNMANAGED, Kind.ROLE_UNMANAGED)
 _IMPORT_ID = re.compile(rb"/.*(?:/roleassignments/|\|)", re.IGNORECASE)
 
 
@@ -101,7 +103,7 @@ class Adopter:
 
         with PlanRunner(index.draft.repository, self.outlines) as runner:
 
-            def edit(destination: Destination, draft: Draft, grants: Sequence[GrantToImport]) -> StackEdit:
+            def edit(destination: Destination, draft: Draft, grants: Sequence[Importable]) -> StackEdit:
                 stack = chooser.stack(destination)
                 if request.verify:
                     return verified_edit(stack, draft, grants, self.groups_named, runner)
@@ -123,7 +125,7 @@ class Adopter:
                 raise InputError(f"This scan has no finding {listed(unknown)}. It may be resolved, or out of scope.")
             findings = [by_id[each] for each in given if each in by_id]
         else:
-            findings = [each for each in report.findings if filters.kinds or each.kind is Kind.UNMANAGED]
+            findings = [each for each in report.findings if filters.kinds or each.kind in _BY_DEFAULT]
         return [each for each in findings if filters.matches(each, hierarchy)]
 
     def notes(self, request: AdoptionRequest) -> Iterator[str]:
@@ -154,7 +156,7 @@ def plan_edits(
     index: StateFolderIndex,
     findings: Sequence[Finding],
     destination_of: Callable[[Finding], Destination],
-    edit: Callable[[Destination, Draft, Sequence[GrantToImport]], StackEdit],
+    edit: Callable[[Destination, Draft, Sequence[Importable]], StackEdit],
     progress: Progress,
     *,
     apart: bool = False,
@@ -162,10 +164,10 @@ def plan_edits(
     """Edits each stack for its findings, but for those whose grants the repository imports already."""
     draft, imported = index.draft, imported_ids(index)
     left_out: list[LeftOut] = []
-    waiting, by_stack = [], defaultdict[Destination, list[GrantToImport]](list)
+    waiting, by_stack = [], defaultdict[Destination, list[Importable]](list)
     for finding in findings:
         with _leaving_out([finding], left_out):
-            grant = grant_to_import(finding)
+            grant = role_to_import(finding) if finding.kind is Kind.ROLE_UNMANAGED else grant_to_import(finding)
             if grant.import_id.lower() in imported:
                 waiting.append(finding.id)
             else:

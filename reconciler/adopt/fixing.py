@@ -11,8 +11,8 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from reconciler.adopt.adopter import AdoptionPlan, plan_edits
-from reconciler.adopt.grants import DECLARED_KINDS, GrantToImport
-from reconciler.adopt.stack_editor import StackEdit, StackEditor
+from reconciler.adopt.grants import DECLARED_KINDS
+from reconciler.adopt.stack_editor import Importable, StackEdit, StackEditor
 from reconciler.code.draft import Draft
 from reconciler.code.repository import Repository
 from reconciler.code.stacks.choosing import Destination, StackChooser
@@ -71,7 +71,7 @@ class Fixer:
             state = states[finding.id] or name
             return Destination(index.folder_of(state), state)
 
-        def edit(destination: Destination, draft: Draft, grants: Sequence[GrantToImport]) -> StackEdit:
+        def edit(destination: Destination, draft: Draft, grants: Sequence[Importable]) -> StackEdit:
             stack = chooser.stack(destination)
             self._check_environment(stack, draft)
             if stack.state == name:

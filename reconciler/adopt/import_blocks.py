@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from reconciler.adopt import names
+from reconciler.adopt.custom_roles import RoleToImport
 from reconciler.adopt.grants import GrantToImport
 from reconciler.code.draft import Draft
 from reconciler.code.hcl.modules import Module, text_of
 from reconciler.code.hcl.syntax import Block, CodeError, Splice
 from reconciler.code.stacks.stack import Guard
 from reconciler.fixes import blocks
+from reconciler.model.text import one_line, shorten
 
 FORMAT_VERSION = 1
 _MARK = "# rbac-reconciler adopt, format "
@@ -34,9 +36,10 @@ class ImportBlock(NamedTuple):
     mark: int | None
 
 
-def marked_import(grant: GrantToImport, address: str, guard: Guard | None) -> str:
+def marked_import(grant: GrantToImport | RoleToImport, address: str, guard: Guard | None) -> str:
     block = blocks.import_block(address, grant.import_id, guard.condition if guard else "")
-    return f"{_MARK}{FORMAT_VERSION}: {names.comment_for(grant)}\n{block}"
+    what = names.comment_for(grant) if isinstance(grant, GrantToImport) else shorten(one_line(grant.finding.role), 200)
+    return f"{_MARK}{FORMAT_VERSION}: {what}\n{block}"
 
 
 def imports_in(module: Module) -> Iterator[ImportBlock]:

@@ -90,9 +90,9 @@ class Neighbourhood:
             return next((each for each in others if each.source is maker.source), maker)
         return next(iter(others), None)
 
-    def provider(self, grant: GrantToImport, neighbours: Iterable[Neighbour]) -> str:
+    def provider(self, scope: str, neighbours: Iterable[Neighbour]) -> str:
         """That of the nearest grant or resource in the same subscription. Empty for the default one."""
-        scope = grant.live.grant.scope
+        scope = ids.normalize(scope)
         root, by_id = ids.root_of(scope), self._blocks_by_id
         near = [each for each in neighbours if ids.root_of(each.claim.grant.scope) == root]
         examples = [

@@ -18,7 +18,7 @@ from reconciler.code.stacks.stack import Stack
 from reconciler.fixes import blocks, imports
 from reconciler.fixes.blocks import Setting
 from reconciler.model import claims, hcl
-from reconciler.model.adoption import AdoptionMethod, CannotPlaceError
+from reconciler.model.adoption import Adopted, AdoptionMethod, CannotPlaceError
 from reconciler.model.live import Schedule
 from reconciler.model.principal_types import for_terraform
 
@@ -45,8 +45,11 @@ def file_for(stack: Stack, what: str) -> Path:
 class BlockWriter:
     """Declares each grant as its nearest neighbour is declared: in that file, with that provider, named alike."""
 
-    def __init__(self, comparison: PlanComparison, references: References, draft: Draft) -> None:
-        """`draft` may have new entries, which the comparison's does not."""
+    def __init__(
+        self, comparison: PlanComparison, references: References, draft: Draft, roles: Mapping[str, Adopted]
+    ) -> None:
+        """`draft` may have new entries, which the comparison's does not. `roles` is those adopted with it, by GUID."""
+        self._roles = roles
         self._stack = stack = comparison.stack
         self._draft = draft
         self._references = references
@@ -62,7 +65,7 @@ class BlockWriter:
         """`reason` is why no collection holds it. `is_literal` for a resource block that refers to nothing."""
         near = self._neighbourhood.of(grant)
         near = [each for each in near if each.block.kind == "resource" or self._wrappers.is_wrapper(each)]
-        if near and near[0].block.kind == "module" and not is_literal:
+        if near and near[0].block.kind == "module" and not is_literal and grant.live.grant.role not in self._roles:
             try:
                 return self._call(grant, near)
             except CannotPlaceError as error:
@@ -92,13 +95,15 @@ class BlockWriter:
         finders = {"scope": find.scope, "principal_id": find.principal, "role_definition_id": find.role}
         references = {name: found for name in finders if not is_literal and (found := finders[name](grant))}
         better = {name: Setting(name, each.expression) for name, each in references.items()}
+        if not is_literal and (adopted := self._roles.get(live.grant.role)):
+            better |= _role_by_reference(grant, adopted)
         if grant.finding.role_name and not isinstance(live, Schedule):
             better.setdefault("role_definition_id", Setting("role_definition_name", hcl.quote(grant.finding.role_name)))
         arguments = [better.get(each.name, each) for each in imports.arguments_for(grant.type, live, grant.description)]
         has_type = example and "principal_type" in example.attributes and grant.type == claims.ROLE_ASSIGNMENT
         if has_type and not is_literal and (principal_type := for_terraform(live.principal_type)):
             arguments.append(Setting("principal_type", hcl.quote(principal_type)))
-        provider = self._neighbourhood.provider(grant, near)
+        provider = self._neighbourhood.provider(grant.scope, near)
         sections = _laid_out(
             [*self._count, *([Setting("provider", provider)] if provider else []), *arguments], example
         )
@@ -122,6 +127,14 @@ class BlockWriter:
             options = [f"{each}_{guard.environment}" for each in options]
         self._taken.add(name := names.first_free(options, self._taken, examples[:1] * len(examples) + examples))
         return name
+
+
+def _role_by_reference(grant: GrantToImport, role: Adopted) -> dict[str, Setting]:
+    """A role's id has the prefix of its own scope, and the provider replaces a grant that Azure spells with another."""
+    if role.import_id.partition("|")[0] == grant.live.role_id:
+        return {"role_definition_id": Setting("role_definition_id", f"{role.address}.role_definition_resource_id")}
+    by_name = {"role_definition_id": Setting("role_definition_name", f"{role.address}.name")}
+    return {} if isinstance(grant.live, Schedule) else by_name
 
 
 def _commented(grant: GrantToImport, block: str) -> str:

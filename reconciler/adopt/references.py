@@ -57,8 +57,11 @@ class References:
 
     def scope(self, grant: GrantToImport, within: Place | None = None, *, is_key: bool = False) -> Reference | None:
         """`within` is the collection in which it would stand, and `is_key` if it would be an instance's key."""
-        parts = grant.scope.split("/")
-        for length in (each.count("/") + 1 for each in ids.path_up(grant.live.grant.scope)):
+        return self.scope_spelled(grant.scope, within, is_key=is_key)
+
+    def scope_spelled(self, scope: str, within: Place | None = None, *, is_key: bool = False) -> Reference | None:
+        parts = scope.split("/")
+        for length in (each.count("/") + 1 for each in ids.path_up(ids.normalize(scope))):
             if found := self._first("/".join(parts[:length]), within, is_key):
                 return _followed_by(found, "/".join(parts[length:])) if length < len(parts) else found
         return None

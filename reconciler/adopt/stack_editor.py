@@ -4,9 +4,11 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 from reconciler.adopt import import_blocks, layout, new_resources
+from reconciler.adopt.custom_roles import RoleToImport, RoleWriter
 from reconciler.adopt.declared_grants import prepare_import
 from reconciler.adopt.entries import Reference
 from reconciler.adopt.grants import DECLARED_KINDS, GrantToImport
@@ -25,6 +27,8 @@ from reconciler.model import hcl, ids, shell
 from reconciler.model.adoption import Adopted, AdoptionMethod, Assurance, CannotPlaceError, LeftOut, StackChange
 
 _GUARD_DESCRIPTION = "True only in the environment that the blocks in this file belong to."
+_WITH_ITS_ROLE = "it refers to a role that is adopted with it"
+Importable = GrantToImport | RoleToImport
 
 
 class StackEdit(NamedTuple):
@@ -38,7 +42,9 @@ class StackEdit(NamedTuple):
 class StackEditor:
     """Adds grants and their imports to one stack, once."""
 
-    def __init__(self, stack: Stack, draft: Draft, grants: Sequence[GrantToImport], groups_named: GroupsNamed) -> None:
+    def __init__(self, stack: Stack, draft: Draft, wanted: Sequence[Importable], groups_named: GroupsNamed) -> None:
+        grants = [each for each in wanted if isinstance(each, GrantToImport)]
+        self._roles = [each for each in wanted if isinstance(each, RoleToImport)]
         stack = replace(stack, look_up=ids_by_name(grants, stack.outline, groups_named))
         self.draft = draft
         self._grants = grants
@@ -48,7 +54,7 @@ class StackEditor:
         if inferred := inferred_modules(stack, draft, self._comparison.before):
             self._comparison = PlanComparison(replace(stack, inferred=inferred), draft, dropped)
         self._stack = self._comparison.stack
-        self._adopted: dict[GrantToImport, Adopted] = {}
+        self._adopted: dict[Importable, Adopted] = {}
         # By scope: the grants that are yet to be made, to principals that the code does not show.
         self._to_unknown_principals: dict[str, list[Instance]] = defaultdict(list)
         for address, each in self._comparison.before.items():
@@ -57,18 +63,22 @@ class StackEditor:
             if is_new and isinstance(scope, str) and isinstance(principal, Unknown):
                 self._to_unknown_principals[scope].append(each)
 
-    def add_grants(self, literal: Mapping[GrantToImport, str] = {}) -> StackEdit:
+    def add_grants(self, literal: Mapping[Importable, str] = {}) -> StackEdit:
         """`literal` is the grants that are to get a block without any reference, each with the reason."""
         grants = self._grants
         new = [grant for grant in grants if not self._import_if_declared(grant)]
         references = References(self._comparison)
+        role_blocks = self._role_blocks(references, literal)
+        roles = {each.finding.role_id: self._adopted[each] for each in self._roles if each in self._adopted}
+        apart = {each: _WITH_ITS_ROLE for each in new if each.live.grant.role in roles}
+        apart |= {each: literal[each] for each in new if each in literal}
         inserter = MapInserter(self._comparison, references)
-        inserter.insert([each for each in new if each not in literal])
+        inserter.insert([each for each in new if each not in apart])
         self.draft = inserter.draft
         for grant, (instance, entry) in inserter.inserted.items():
             self._note(grant, AdoptionMethod.ENTRY, instance.address, entry.place.source.name, entry.references)
-        if reasons := {**inserter.reasons, **{each: literal[each] for each in new if each in literal}}:
-            writer = new_resources.BlockWriter(self._comparison, references, self.draft)
+        if reasons := {**inserter.reasons, **apart}:
+            writer = new_resources.BlockWriter(self._comparison, references, self.draft, roles)
             made = {each: writer.block_for(each, why, is_literal=each in literal) for each, why in reasons.items()}
             self.draft = writer.with_blocks(made.values())
             for grant, block in made.items():
@@ -79,7 +89,9 @@ class StackEditor:
                 )
                 file = self.draft.repository.name(path)
                 self._note(grant, block.way, block.address, file, block.references, block.remark)
-        placed = [grant for grant in grants if grant in self._adopted]
+        self._add_roles(role_blocks)
+        wanted: list[Importable] = [*self._roles, *grants]
+        placed = [each for each in wanted if each in self._adopted]
         imports = [
             import_blocks.marked_import(grant, self._adopted[grant].address, self._stack.guard) for grant in placed
         ]
@@ -94,6 +106,34 @@ class StackEditor:
             notes=list(self._notes()),
         )
         return StackEdit(change, self.draft, self.left_out)
+
+    def _role_blocks(self, references: References, literal: Mapping[Importable, str]) -> list[new_resources.NewBlock]:
+        if not self._roles:
+            return []
+        writer, made = RoleWriter(self._comparison, references, self.draft), []
+        for role in self._roles:
+            try:
+                made.append(block := writer.block_for(role, is_literal=role in literal))
+            except CannotPlaceError as error:
+                self.left_out.append(LeftOut(role.finding, str(error)))
+                continue
+            self._note(
+                role,
+                block.way,
+                block.address,
+                self.draft.repository.name(self._file_of(block)),
+                block.references,
+                block.remark,
+            )
+        return made
+
+    def _add_roles(self, made: Sequence[new_resources.NewBlock]) -> None:
+        """After the grants, whose edits go by positions in the files as they were."""
+        if made:
+            self.draft = self.draft.with_blocks(self._file_of(made[0]), [each.text for each in made])
+
+    def _file_of(self, role: new_resources.NewBlock) -> Path:
+        return role.anchor.source.path if role.anchor else new_resources.file_for(self._stack, "role_definitions")
 
     def _import_if_declared(self, grant: GrantToImport) -> bool:
         """False where the code does not declare the grant."""
@@ -158,7 +198,7 @@ class StackEditor:
 
     def _note(
         self,
-        grant: GrantToImport,
+        grant: Importable,
         way: AdoptionMethod,
         address: str,
         file: str,

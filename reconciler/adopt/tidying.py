@@ -16,6 +16,7 @@ from reconciler.model.text import counted
 def tidied(adopter: Adopter, index: StateFolderIndex) -> AdoptionPlan:
     draft, repository, report = index.draft, index.draft.repository, adopter.report
     live = {_identity(each.import_id or "") for each in (*report.findings, *report.pending)}
+    roles = [each for claims in adopter.scanner.index.stored().roles.claims.values() for each in claims]
     addresses: list[str] = []
     public: set[str] = set()
     gaps, waiting = [], 0
@@ -27,6 +28,7 @@ def tidied(adopter: Adopter, index: StateFolderIndex) -> AdoptionPlan:
             ours = [each for each in import_blocks.imports_in(draft.module(folder.path)) if each.mark is not None]
             states = index.states_of(folder) if ours else []
             held = {(each.address, _held(each)) for state in states for each in index.outlines.of(state).claims}
+            held |= {(each.address, each.definition.guid) for each in roles if each.state in states}
             applied = []
             for each in ours:
                 if (each.address, _identity(each.id)) in held:

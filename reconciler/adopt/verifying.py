@@ -5,10 +5,9 @@ from functools import cache, partial
 
 from msgspec.structs import replace
 
-from reconciler.adopt.grants import GrantToImport
 from reconciler.adopt.plan_runner import PlanFailedError, PlannedAction, PlanRunner
 from reconciler.adopt.principal_lookups import GroupsNamed
-from reconciler.adopt.stack_editor import StackEdit, StackEditor
+from reconciler.adopt.stack_editor import Importable, StackEdit, StackEditor
 from reconciler.code.draft import Draft
 from reconciler.code.stacks.stack import Stack
 from reconciler.model.adoption import Adopted, AdoptionMethod, Assurance, CannotPlaceError, LeftOut
@@ -18,7 +17,7 @@ _Plan = Mapping[str, PlannedAction]
 
 
 def verified_edit(
-    stack: Stack, draft: Draft, grants: Sequence[GrantToImport], groups_named: GroupsNamed, runner: PlanRunner
+    stack: Stack, draft: Draft, grants: Sequence[Importable], groups_named: GroupsNamed, runner: PlanRunner
 ) -> StackEdit:
     """A grant whose edit fails is tried once more, as a block that refers to nothing, and then left out."""
 
@@ -31,8 +30,8 @@ def verified_edit(
                 f"--verify could not plan {stack.folder.name} even without the edit: {error}"
             ) from None
 
-    literal: dict[GrantToImport, str] = {}
-    refused: dict[GrantToImport, str] = {}
+    literal: dict[Importable, str] = {}
+    refused: dict[Importable, str] = {}
     by_finding = {each.finding.id: each for each in grants}
     for _ in range(_MOST_PLANS):
         rest = [each for each in grants if each not in refused]

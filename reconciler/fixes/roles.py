@@ -46,7 +46,7 @@ def why_not_importable(finding: Finding) -> str | None:
     return None
 
 
-def role_block(finding: Finding, name: str, scope: str = "") -> str:
+def role_block(finding: Finding, name: str, scope: str = "", meta: Sequence[Setting] = ()) -> str:
     """Exactly as Azure has it: the provider compares order and letter case. `scope` is an expression for its scope."""
     assert finding.custom_role
     scope = scope or hcl.quote(finding.scope)
@@ -59,7 +59,12 @@ def role_block(finding: Finding, name: str, scope: str = "") -> str:
     scopes = [scope if each == finding.scope else hcl.quote(each) for each in finding.custom_role.assignable_scopes]
     permissions = map(_permissions_block, finding.role_permissions or ())
     return blocks.resource_block(
-        ROLE_DEFINITION, name, blocks.aligned(arguments), *permissions, _list("assignable_scopes", scopes)
+        ROLE_DEFINITION,
+        name,
+        blocks.aligned(meta),
+        blocks.aligned(arguments),
+        *permissions,
+        _list("assignable_scopes", scopes),
     )
 
 

@@ -33,7 +33,7 @@ CHANGEABLE = (*UNATTENDED_REMOVAL, Kind.BLOCKS_CREATE, Kind.UNMANAGED, Kind.BYPA
 NO_TEAM = "none"
 # Stands among the kinds of `changes.remove` for the removals that people have scheduled.
 SCHEDULED = "scheduled"
-ADOPTABLE = (Kind.UNMANAGED, Kind.REDUNDANT, Kind.REPLACED, Kind.BLOCKS_CREATE)
+ADOPTABLE = (Kind.UNMANAGED, Kind.REDUNDANT, Kind.REPLACED, Kind.BLOCKS_CREATE, Kind.ROLE_UNMANAGED)
 
 
 class SettingsTable(Struct, frozen=True, kw_only=True):

@@ -1,11 +1,11 @@
 """What `adopt` did or would do, for a terminal."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from click import style
 
-from reconciler.model.adoption import Adoption, AdoptionMethod, Assurance, StackChange, Why
+from reconciler.model.adoption import Adopted, Adoption, AdoptionMethod, Assurance, StackChange, Why
 from reconciler.model.text import counted, listed, one_line
 from reconciler.reports.text import section
 
@@ -48,12 +48,17 @@ def render_adoption(adoption: Adoption, *, next_step: str) -> str:
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
+def counted_with_roles(adopted: Sequence[Adopted], noun: str) -> str:
+    roles = sum(each.finding.custom_role is not None for each in adopted)
+    return counted(len(adopted) - roles, noun) + (f" and {counted(roles, 'custom role')}" if roles else "")
+
+
 def _privileged(adoption: Adoption) -> str:
     lines = [
-        f"{each.finding.headline}, made by {each.finding.creator or 'someone unknown'}  {each.finding.id}"
-        for stack in adoption.stacks
-        for each in stack.adopted
-        if each.finding.role_can_grant
+        f"{each.headline}, {'last changed' if each.custom_role else 'made'} by "
+        f"{each.creator or 'someone unknown'}  {each.id}"
+        for each in (adopted.finding for stack in adoption.stacks for adopted in stack.adopted)
+        if each.role_can_grant
     ]
     return section("These can grant roles. Make sure that each should stay", lines, "red", limit=None)
 
@@ -112,7 +117,7 @@ def _closing(adoption: Adoption, next_step: str) -> Iterator[str]:
         yield f"{counted(len(adoption.passed_over), 'finding')} passed over: {numbers}."
     if adoption.waiting:
         yield f"{counted(len(adoption.waiting), 'grant')} in the repository already, and waiting for an apply."
-    grants = counted(sum(len(each.adopted) for each in adoption.stacks), "grant")
+    grants = counted_with_roles([each for stack in adoption.stacks for each in stack.adopted], "grant")
     what = f"{grants} in {counted(len(adoption.stacks), 'stack')}"
     what = f"the removal of {counted(len(adoption.tidied), 'applied import')}" if adoption.tidied else what
     if not adoption.diff:

@@ -8,6 +8,7 @@ from reconciler.model.adoption import Adopted, AdoptionMethod, Assurance, StackC
 from reconciler.model.findings import Finding
 from reconciler.model.live import Role
 from reconciler.model.text import counted, minute, one_line, shorten
+from reconciler.reports.adoption import counted_with_roles
 from reconciler.reports.checksums import is_unedited, with_checksum
 from reconciler.reports.markdown_text import code, prose
 
@@ -16,7 +17,7 @@ _ASSURANCES = {
     Assurance.VERIFIED: "A plan has shown that this only imports it.",
     Assurance.COPIED: "Its code is only copied from a neighbour, so read its part of the plan.",
 }
-_COUNT = re.compile(r"[\d,]+ (?:role assignment|applied import)s?")
+_COUNT = re.compile(r"[\d,]+ (?:role assignment|applied import)s?(?: and [\d,]+ custom roles?)?")
 TITLE = re.compile(f"Adopt {_COUNT.pattern} in .+|Remove {_COUNT.pattern}")
 _START = "<!-- rbac-reconciler renews the text from here to its checksum, unless you edit it. -->\n\n"
 _OUR_PART = re.compile(
@@ -60,7 +61,7 @@ def retitled(existing: str, title: str) -> str:
 def for_stack(change: StackChange, roles: Mapping[str, Role], limit: int, marks: Sequence[str]) -> tuple[str, str]:
     """The title and description of the pull request that adopts grants into one stack."""
     where = f"{change.folder} ({change.environment})" if change.environment else change.folder
-    number = counted(len(change.adopted), "role assignment")
+    number = counted_with_roles(change.adopted, "role assignment")
     head = [
         f"This brings {number} under Terraform in {code(where)}. The access exists already, and stays as it is.",
         "**The plan must show only imports.** To refuse one grant, remove it in Azure, schedule its removal or "
@@ -92,6 +93,8 @@ def for_tidying(addresses: Sequence[str]) -> tuple[str, str]:
 
 def _item(adopted: Adopted, role: Role | None) -> str:
     finding = adopted.finding
+    if finding.custom_role:
+        return f"\n- **{prose(finding.headline)}**, held by {prose(finding.principal)}\n  - {_allows(finding, role)}"
     when = f"on {minute(finding.created_on)}" if finding.created_on else "at an unknown time"
     lines = [
         f"**{prose(finding.access)}** for {prose(finding.principal)} on {prose(finding.place)}",
