@@ -64,6 +64,9 @@ def keeping(record: Record, kept: Mapping[str, Acknowledgement], now: datetime) 
     `kept` is as `by_finding_and_grant` gives it.
     """
     noted = holding_back(record.finding, kept, now)
+    if noted and noted.reason == ADOPTED and record.finding.kind is Kind.ORPHANED:
+        # Its principal has been deleted since, so there is no access left to adopt.
+        return None
     if noted and ids_sharing_assignment(record.finding).isdisjoint(kept):
         # It was made again under a new id. The code that was written declares the grant, whatever its id.
         is_applied = record.once_claimed or record.finding.kind in (Kind.REPLACED, Kind.BLOCKS_CREATE)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import getpass
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from datetime import date, datetime, timedelta
 from functools import partial
 from typing import TYPE_CHECKING
@@ -14,7 +15,7 @@ from reconciler.ledger.acknowledgements import ADOPTED, ids_sharing_assignment, 
 from reconciler.ledger.archive import ACKNOWLEDGEMENTS, archive
 from reconciler.ledger.edits import ending, set_removals
 from reconciler.logs import log
-from reconciler.model.adoption import Adoption
+from reconciler.model.adoption import Adoption, Why
 from reconciler.model.audit import AuditEvent
 from reconciler.model.changes import key_for
 from reconciler.model.errors import ReadError, StoreError
@@ -130,6 +131,13 @@ def keep(wiring: Wiring, findings: Iterable[Finding], how: str) -> None:
 def keep_adopted(wiring: Wiring, adopter: Adopter, adoption: Adoption) -> None:
     adopted = {each.finding.id for stack in adoption.stacks for each in stack.adopted} | set(adoption.waiting)
     keep(wiring, (each for each in adopter.report.findings if each.id in adopted), ADOPTED)
+    # No import is on its way for these any more.
+    declined = {each.id for each in adoption.passed_over if each.why is Why.DECLINED} - adopted
+    with suppress(StoreError):
+        if declined:
+            wiring.store.kept.update(
+                lambda before: {key: e for key, e in before.items() if key not in declined or e.reason != ADOPTED}
+            )
 
 
 def _update_acknowledgements(wiring: Wiring, change: Callable[[_ByFinding], _ByFinding]) -> None:

@@ -62,14 +62,16 @@ class Company:
         assert run.code == 0, run.out + run.err
 
     def until(self, day):
-        """The app's timers run each day. Gives what the workflow did with pull requests in the last night."""
+        """The app's timers run each day, and the workflow each night. Gives what that did with pull requests."""
+        done = []
         while self.day < day:
             self.day += 1
             self.bench.wait(days=1)
             self.bench.scan()
             self.bench.remediate()
             self.bench.notify()
-        return self.workflow()
+            done += (each for each in self.workflow() if not each.startswith("unchanged"))
+        return done
 
     def workflow(self, *arguments):
         run = self.estate.json("adopt", "--pull-request", "--yes", *arguments)
@@ -148,7 +150,10 @@ def test_three_teams_stay_at_zero(company, estate, standin, teams):
     company.grant("tester")
     assert company.until(18) == ["opened payments"]
     company.close("payments")
-    assert company.until(25) == []
+    assert (company.until(25), company.bench.found(company.grants["tester"]) in estate.wiring().store.kept.read()) == (
+        [],
+        False,
+    )
     company.decide("remove", "tester", "--after", "3d", "--reason", "Refused", "--yes")
     assert (company.until(30), is_live("tester"), "expires soon" in heard("data")) == ([], False, False)
 
@@ -161,12 +166,11 @@ def test_three_teams_stay_at_zero(company, estate, standin, teams):
     assert company.until(40) == ["opened platform"]
     estate.tenant.delete_principal(guid("leaver"))
     assert company.until(41) == ["closed"]
-    # `remediate` spares what was once proposed, so a person removes it.
-    company.decide("remove", "leaver", "--yes")
-    assert not is_live("leaver")
+    assert is_live("leaver")
 
     # The exemption runs out, and its grant goes into the code with a newer one.
     assert company.until(68) == ["opened data"]
+    assert not is_live("leaver")
     company.grant("intern")
     assert company.until(69) == ["updated data"]
     assert company.merge_and_apply("data") == ["analyst", "consultant", "intern"]
