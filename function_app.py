@@ -7,7 +7,7 @@ import os
 
 import azure.functions as func
 
-from reconciler.functions import audit_routes, pages, review_routes, routes, triggers
+from reconciler.functions import audit_routes, decisions, pages, review_routes, routes, triggers
 from reconciler.model.jobs import QUEUE
 
 app = func.FunctionApp(http_auth_level=func.AuthLevel.FUNCTION)
@@ -98,7 +98,7 @@ def explain(req: func.HttpRequest) -> func.HttpResponse:
     return review_routes.explain(req)
 
 
-# These three take no key. They are served only to people whom the platform has signed in.
+# These take no key. They are served only to people whom the platform has signed in.
 @app.route(route="view", methods=["GET"], auth_level=func.AuthLevel.ANONYMOUS)
 def view(req: func.HttpRequest) -> func.HttpResponse:
     return pages.view(req)
@@ -109,6 +109,26 @@ def view_access(req: func.HttpRequest) -> func.HttpResponse:
     return pages.view_access(req)
 
 
+@app.route(route="view/findings/{id}", methods=["GET"], auth_level=func.AuthLevel.ANONYMOUS)
+def view_finding(req: func.HttpRequest) -> func.HttpResponse:
+    return pages.view_finding(req)
+
+
 @app.route(route="findings/{id}/ack", methods=["POST"], auth_level=func.AuthLevel.ANONYMOUS)
 def acknowledge(req: func.HttpRequest) -> func.HttpResponse:
-    return pages.acknowledge(req)
+    return decisions.acknowledge(req)
+
+
+@app.route(route="findings/{id}/ack", methods=["DELETE"], auth_level=func.AuthLevel.ANONYMOUS)
+def withdraw(req: func.HttpRequest) -> func.HttpResponse:
+    return decisions.withdraw(req)
+
+
+@app.route(route="findings/{id}/removal", methods=["POST"], auth_level=func.AuthLevel.ANONYMOUS)
+def schedule_removal(req: func.HttpRequest) -> func.HttpResponse:
+    return decisions.schedule_removal(req)
+
+
+@app.route(route="findings/{id}/removal", methods=["DELETE"], auth_level=func.AuthLevel.ANONYMOUS)
+def cancel_removal(req: func.HttpRequest) -> func.HttpResponse:
+    return decisions.cancel_removal(req)

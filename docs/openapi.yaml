@@ -97,6 +97,9 @@ paths:
       parameters:
         - { name: format, in: query, schema: { enum: [json, csv, html] } }
         - { name: can_grant, in: query, schema: { type: boolean } }
+        - { name: guests, in: query, description: Also those in groups, schema: { type: boolean } }
+        - { name: disabled, in: query, description: Also those in groups, schema: { type: boolean } }
+        - { name: changed_since, in: query, description: "A day, or a time ago such as 90d", schema: { type: string } }
         - { name: expand_groups, in: query, schema: { type: boolean } }
         - $ref: "#/components/parameters/kind"
         - $ref: "#/components/parameters/severity"
@@ -193,40 +196,93 @@ paths:
         default: { $ref: "#/components/responses/Problem" }
   /view/access:
     get:
-      summary: /access as a page, for readers and approvers
+      summary: /access as a page, for readers and approvers. It takes the same parameters
       security: [{ signIn: [] }]
+      parameters:
+        - { name: ask, in: query, description: Shows only the form and reads nothing, schema: { type: boolean } }
       responses:
         "200": { description: The page, content: { text/html: {} } }
         "302": { description: To sign-in }
         default: { $ref: "#/components/responses/Problem" }
-  /findings/{id}/ack:
-    post:
-      summary: Acknowledge a finding, as an approver
+  /view/findings/{id}:
+    get:
+      summary: One open finding, for the page's own script. Its form may change with any release
       security: [{ signIn: [] }]
       parameters:
         - $ref: "#/components/parameters/id"
-      requestBody:
-        required: true
-        content:
-          application/json:
-            schema:
-              type: object
-              required: [reason, until]
-              additionalProperties: false
-              properties:
-                reason: { type: string, maxLength: 1000 }
-                until: { type: string, description: "The last day, or a time from now such as 30d" }
       responses:
-        "200":
-          description: "format_version, id, and acknowledgement (until, reason, by, at)"
-          content: { application/json: {} }
+        "200": { description: The finding, content: { application/json: {} } }
+        default: { $ref: "#/components/responses/Problem" }
+  /findings/{id}/ack:
+    post:
+      summary: Acknowledge a finding, as an approver. It replaces the acknowledgement in force
+      security: [{ signIn: [] }]
+      parameters:
+        - $ref: "#/components/parameters/id"
+        - $ref: "#/components/parameters/version"
+      requestBody: { $ref: "#/components/requestBodies/Decision" }
+      responses:
+        "200": { description: "format_version, id, and acknowledgement (until, reason, by, at)", content: { application/json: {} } }
+        default: { $ref: "#/components/responses/Problem" }
+    delete:
+      summary: Withdraw its acknowledgement, as an approver
+      security: [{ signIn: [] }]
+      parameters:
+        - $ref: "#/components/parameters/id"
+        - $ref: "#/components/parameters/version"
+      requestBody: { $ref: "#/components/requestBodies/Withdrawal" }
+      responses:
+        "200": { description: "format_version, id, and a null acknowledgement", content: { application/json: {} } }
+        default: { $ref: "#/components/responses/Problem" }
+  /findings/{id}/removal:
+    post:
+      summary: Schedule or put off its removal, as an approver, where the settings opt in
+      security: [{ signIn: [] }]
+      parameters:
+        - $ref: "#/components/parameters/id"
+        - $ref: "#/components/parameters/version"
+      requestBody: { $ref: "#/components/requestBodies/Decision" }
+      responses:
+        "200": { description: "format_version, id, and detail", content: { application/json: {} } }
+        default: { $ref: "#/components/responses/Problem" }
+    delete:
+      summary: Cancel its scheduled removal, as an approver
+      security: [{ signIn: [] }]
+      parameters:
+        - $ref: "#/components/parameters/id"
+        - $ref: "#/components/parameters/version"
+      requestBody: { $ref: "#/components/requestBodies/Withdrawal" }
+      responses:
+        "200": { description: "format_version, id, and detail", content: { application/json: {} } }
         default: { $ref: "#/components/responses/Problem" }
 components:
+  requestBodies:
+    Decision:
+      required: true
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [reason, until]
+            additionalProperties: false
+            properties:
+              reason: { type: string, maxLength: 1000 }
+              until: { type: string, description: "The last day, or a time from now such as 30d" }
+              over_a_year: { type: boolean, description: Confirms an `until` that is more than a year away }
+    Withdrawal:
+      content:
+        application/json:
+          schema:
+            type: object
+            additionalProperties: false
+            properties:
+              reason: { type: string, maxLength: 1000 }
   securitySchemes:
     signIn: { type: http, scheme: bearer, description: "App Service authentication: its cookie, or an Entra token for the app" }
     functionKey: { type: apiKey, in: header, name: x-functions-key }
   parameters:
     id: { name: id, in: path, required: true, schema: { type: string } }
+    version: { name: If-Match, in: header, description: "Sent by the page. The answer is 412 if the finding or a decision has changed since", schema: { type: string } }
     kind: { name: kind, in: query, explode: false, schema: { type: array, items: { $ref: "#/components/schemas/Kind" } } }
     severity: { name: severity, in: query, description: This one and worse, schema: { $ref: "#/components/schemas/Severity" } }
     scope: { name: scope, in: query, explode: false, description: "At or below these, by id or name", schema: { type: array, items: { type: string } } }
@@ -260,6 +316,7 @@ components:
               title: { type: string }
               status: { type: integer }
               detail: { type: string }
+              field: { type: string, description: The parameter or member that is at fault }
   schemas:
     Kind:
       enum: [replaced, blocks-create, redundant, bypasses-pim, double-claim, unmanaged, orphaned, missing, altered, role-altered, role-missing, role-unmanaged, needless-replace, missing-move, malformed-scope, apply-error]
@@ -313,6 +370,7 @@ components:
         generated_at: { $ref: "#/components/schemas/Time" }
         complete: { type: boolean }
         filter: { $ref: "#/components/schemas/Text" }
+        changed_since: { $ref: "#/components/schemas/Time" }
         scopes: { $ref: "#/components/schemas/Texts" }
         gaps: { $ref: "#/components/schemas/Gaps" }
         not_read: { $ref: "#/components/schemas/Gaps" }
@@ -321,7 +379,8 @@ components:
           type: array
           description: >-
             A finding's fields for the scope, role, principal and creator, and: inherited, through (the groups), access
-            (standing, time-bound, activated or eligible), owned_by, owner, addresses, states, exemption, finding
+            (standing, time-bound, activated or eligible), owned_by, owner, addresses, states, exemption, finding,
+            changed_on, changed_by, changed_by_name
           items: { type: object }
     Events:
       type: object

@@ -38,13 +38,14 @@ locals {
   ]
 
   sign_in_table = [
-    for chosen in var.sign_in[*] : join("\n", [
+    for chosen in var.sign_in[*] : join("\n", compact([
       "[sign_in]",
+      chosen.contact == null ? "" : "contact = ${jsonencode(chosen.contact)}",
       "url = ${jsonencode(local.sign_in_url)}",
       "tenant = ${jsonencode(data.azurerm_client_config.current.tenant_id)}",
       "readers = ${jsonencode(chosen.readers)}",
       "approvers = ${jsonencode(chosen.approvers)}\n",
-    ])
+    ]))
   ]
 }
 

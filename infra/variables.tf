@@ -184,8 +184,8 @@ variable "graph_enabled" {
 }
 
 variable "sign_in" {
-  description = "Opts in to Entra sign-in for the report: an app registration's client id, and the object ids of the groups that may read and that may also acknowledge."
-  type        = object({ client_id = string, readers = optional(set(string), []), approvers = optional(set(string), []) })
+  description = "Opts in to Entra sign-in for the report: an app registration's client id, and the object ids of the groups that may read and that may also acknowledge. Error pages tell people to ask the contact."
+  type        = object({ client_id = string, readers = optional(set(string), []), approvers = optional(set(string), []), contact = optional(string) })
   default     = null
 
   validation {

@@ -1,14 +1,16 @@
 """The commands that send alerts and silence them: `notify` and `ack`."""
 
+import sys
 from typing import Any
 
 import click
 
 from reconciler.cli import options
 from reconciler.cli.output import finish_listing, say, show_text_or_json
+from reconciler.model.end_dates import over_a_year
 from reconciler.model.errors import InputError
 from reconciler.model.filters import Filters
-from reconciler.model.text import counted, minute, one_line
+from reconciler.model.text import counted, last_moment, one_line
 
 _NO_CHANNEL = "No channel is set up: set RECONCILER_TEAMS_WEBHOOK, or `email.to` in the settings."
 
@@ -46,12 +48,19 @@ def notify(test: bool, store: str | None, config: str | None, output_format: str
     "--until", metavar="DATE|DURATION", help="The last day, such as 2027-03-31, or a time from now, such as 30d."
 )
 @click.option("--reason", help="Why. It is shown wherever the finding is.")
+@click.option("--over-a-year", "is_meant", is_flag=True, help="Do not ask if --until is more than a year away.")
 @click.option("--clear", is_flag=True, help="Take the acknowledgement back, with or without a reason.")
 @options.filters
 @click.option("--yes", "-y", is_flag=True, help="With filters: do it. Without it, the findings are only listed.")
 @options.stored
 def ack(
-    finding_ids: tuple[str, ...], until: str | None, reason: str | None, clear: bool, yes: bool, **inputs: Any
+    finding_ids: tuple[str, ...],
+    until: str | None,
+    reason: str | None,
+    is_meant: bool,
+    clear: bool,
+    yes: bool,
+    **inputs: Any,
 ) -> None:
     """Silence the alerts of findings for a while, and keep them from being changed."""
     from reconciler.triage import accepting
@@ -72,14 +81,25 @@ def ack(
         what = f"{counted(len(chosen), 'finding')}, filtered by {records.filter_in_words(filters)}"
         say(f"{what}. Nothing was changed{'; add --yes' if chosen else ''}.")
         finish_listing(gaps)
+    if end and not is_meant and (distance := over_a_year(end, now)):
+        _ask_if_meant(distance)
     by, why = accepting.current_user(wiring), (reason or "").strip()
     if end:
         accepting.acknowledge(wiring, [(each, end, why) for each in chosen], by, now)
     else:
         accepting.withdraw(wiring, chosen, why, by, now)
     for finding in chosen:
-        say(f"{finding.id} is acknowledged until {minute(end)}." if end else f"{finding.id} is no longer acknowledged.")
+        say(
+            f"{finding.id} is acknowledged until {last_moment(end)}."
+            if end
+            else f"{finding.id} is no longer acknowledged."
+        )
     finish_listing(gaps)
+
+
+def _ask_if_meant(distance: str) -> None:
+    if not (sys.stdin.isatty() and sys.stdout.isatty() and click.confirm(f"{distance}. Is that what you mean?")):
+        raise InputError(f"{distance}, so nothing was acknowledged. Correct --until, or add --over-a-year.")
 
 
 COMMANDS = [notify, ack]

@@ -9,8 +9,10 @@ from msgspec.structs import replace
 
 from reconciler.cli import options
 from reconciler.cli.output import finish_listing, show, show_pieces, uses_powershell, warn
+from reconciler.model.access import ACCESS_SWITCHES, AccessQuestion
 from reconciler.model.coverage import Gap
 from reconciler.model.end_dates import parse_bound
+from reconciler.reports.visit import PageVisit
 
 
 @click.command()
@@ -18,14 +20,15 @@ from reconciler.model.end_dates import parse_bound
 @options.live
 @options.filters
 @click.option("--can-grant", is_flag=True, help="Only roles that can grant roles, or may.")
+@click.option("--guests", is_flag=True, help="Only guests, also those who get access through a group.")
+@click.option("--disabled", is_flag=True, help="Only disabled accounts, also those in a group.")
+@click.option("--changed-since", metavar="DATE|DURATION", help="Only what was made or edited on that day or later.")
 @click.option("--expand-groups", is_flag=True, help="Also list the people in each group.")
 @options.repo
 @options.stored
 @options.formats("text", "json", "csv", "html")
 @options.output
-def access(
-    can_grant: bool, expand_groups: bool, repo: str | None, output_format: str, output: str | None, **inputs: Any
-) -> None:
+def access(changed_since: str | None, repo: str | None, output_format: str, output: str | None, **inputs: Any) -> None:
     """List who has access to a scope, inherited access included, and who owns each grant.
 
     --principal takes an object id, a sign-in name or a display name. It adds what comes through groups, and ends with
@@ -34,15 +37,17 @@ def access(
     from reconciler.reports.access import render_access
 
     filters = options.take_filters(inputs)
+    switches = {name: inputs.pop(name) for name in ACCESS_SWITCHES}
     wiring = options.wire(scopes=filters.scopes, **inputs)
+    question = AccessQuestion(changed_since=_bound("--changed-since", changed_since, wiring.clock()), **switches)
     lister = wiring.access_lister()
     report = lister.report(
         replace(filters, scopes=wiring.settings.scopes if filters.scopes else ()),
-        can_grant=can_grant,
-        expand_groups=expand_groups,
+        question,
         locate=None if repo is None else wiring.locator(repo, lister.gatherer.index),
     )
-    show_pieces(render_access(report, output_format, powershell=uses_powershell()), output_format, output)
+    visit = PageVisit(wiring.settings.links.report)
+    show_pieces(render_access(report, output_format, visit, powershell=uses_powershell()), output_format, output)
     _finish(report.gaps, [f"Not read: {each}" for each in report.not_read], output_format, output)
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from msgspec.structs import replace
 
 from reconciler.cli import options
 from reconciler.cli.output import finish, warn
@@ -71,7 +72,8 @@ def example(store: str | None, output_format: str, output: str | None, fail_on: 
 
 
 def _scanned(wiring: "Wiring", output_format: str) -> Report:
-    return wiring.scanner.scan(wiring.settings.scopes, with_access=output_format == "html")
+    report = wiring.scanner.scan(wiring.settings.scopes, with_access=output_format == "html")
+    return replace(report, access=wiring.access_lister().completed(report.access)) if report.access else report
 
 
 def with_events_for(
@@ -80,7 +82,7 @@ def with_events_for(
     """Adds each finding's history, which only the HTML page shows."""
     if output_format != "html":
         return report
-    from reconciler.ledger.audit import with_events
+    from reconciler.ledger.page_history import with_events
 
     return with_events(report, wiring.store, records)
 

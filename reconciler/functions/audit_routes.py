@@ -1,11 +1,12 @@
 """The routes for `access` and `history`."""
 
 from functools import partial
+from http import HTTPStatus
 
 import azure.functions as func
 
 from reconciler.functions.host import current_wiring
-from reconciler.functions.replies import compressed_for, document, with_problems
+from reconciler.functions.replies import ProblemError, compressed_for, document, wants_a_page, with_problems
 from reconciler.functions.requests import (
     FILTERS,
     as_bad_request,
@@ -14,34 +15,46 @@ from reconciler.functions.requests import (
     only_parameters,
     single,
     switch,
+    visit_of,
 )
 from reconciler.ledger.audit import history_of
+from reconciler.model.access import ACCESS_SWITCHES, AccessQuestion, PrincipalError
 from reconciler.model.end_dates import parse_bound
 from reconciler.model.errors import InputError
 from reconciler.reports.access import render_access
 from reconciler.reports.history import render_history
+from reconciler.reports.visit import PageVisit
 
-ACCESS_PARAMETERS = (*FILTERS, "can_grant", "expand_groups")
+ACCESS_PARAMETERS = (*FILTERS, *ACCESS_SWITCHES, "changed_since")
 
 
 @with_problems
 def access(request: func.HttpRequest) -> func.HttpResponse:
-    only_parameters(request, *ACCESS_PARAMETERS, "format")
-    return access_reply(request, format_of(request, "json", ("json", "csv", "html")))
+    name = format_of(request, "json", ("json", "csv", "html"))
+    if name != "html" or not wants_a_page(request):
+        only_parameters(request, *ACCESS_PARAMETERS, "format")
+    visit = visit_of(request, PageVisit(current_wiring().settings.links.report), ACCESS_PARAMETERS, "format")
+    return access_reply(request, name, visit)
 
 
-def access_reply(request: func.HttpRequest, name: str) -> func.HttpResponse:
+def access_reply(request: func.HttpRequest, name: str, visit: PageVisit) -> func.HttpResponse:
     wiring = current_wiring()
     records, lister = wiring.records(), wiring.access_lister()
-    filters = filters_of(request, records.scope_names)
-    with as_bad_request():
+    filters = filters_of(request, records.scope_names, one_reading=True)
+    question = AccessQuestion(
+        changed_since=single(request, "changed_since", partial(parse_bound, now=records.now, is_end=False), None),
+        **{each: switch(request, each) for each in ACCESS_SWITCHES},
+    )
+    with as_bad_request("scope"):
         for scope in filters.scopes if wiring.settings.scopes else ():
             if not records.hierarchy.within(scope, wiring.settings.scopes):
                 raise InputError(f"{scope} is not among the watched scopes")
-        report = lister.report(
-            filters, can_grant=switch(request, "can_grant"), expand_groups=switch(request, "expand_groups")
-        )
-    return compressed_for(request, document("".join(render_access(report, name)), name, report))
+    with as_bad_request():
+        try:
+            report = lister.report(filters, question)
+        except PrincipalError as error:
+            raise ProblemError(HTTPStatus.BAD_REQUEST, str(error), "principal") from None
+    return compressed_for(request, document("".join(render_access(report, name, visit)), name, report))
 
 
 @with_problems

@@ -1,4 +1,4 @@
-"""HTTP replies. Every error is problem+json."""
+"""HTTP replies. An error is problem+json, or a page for a browser that came for one."""
 
 import functools
 import gzip
@@ -14,6 +14,7 @@ from reconciler.model.access import AccessReport
 from reconciler.model.audit import HistoryReport
 from reconciler.model.errors import InputError, ReconcilerError
 from reconciler.model.report import Report
+from reconciler.reports.visit import PageVisit
 
 Handler = Callable[[func.HttpRequest], func.HttpResponse]
 
@@ -31,9 +32,11 @@ if (_BUILD := Path(__file__).parents[2] / "build-id").is_file():
 
 
 class ProblemError(Exception):
-    def __init__(self, status: HTTPStatus, detail: str) -> None:
-        super().__init__(detail)
-        self.status = status
+    def __init__(self, status: HTTPStatus, detail: str, field: str | None = None, **members: object) -> None:
+        """`field` is the parameter, or the member of the body, that is at fault."""
+        super().__init__(f"{field}: {detail}" if field else detail)
+        self.status, self.cause, self.field = status, detail, field
+        self.members = members | ({"field": field} if field else {})
 
 
 def reply(
@@ -59,7 +62,12 @@ def compressed_for(request: func.HttpRequest, response: func.HttpResponse) -> fu
     if "gzip" not in request.headers.get("Accept-Encoding", ""):
         return response
     headers = {**response.headers, "Content-Encoding": "gzip"}
-    return func.HttpResponse(gzip.compress(response.get_body(), 4), headers=headers, mimetype=response.mimetype)
+    return func.HttpResponse(
+        gzip.compress(response.get_body(), 4),
+        status_code=response.status_code,
+        headers=headers,
+        mimetype=response.mimetype,
+    )
 
 
 def problem(status: HTTPStatus, detail: str, **members: object) -> func.HttpResponse:
@@ -67,24 +75,41 @@ def problem(status: HTTPStatus, detail: str, **members: object) -> func.HttpResp
     return reply(msgspec.json.encode(body), "application/problem+json", status)
 
 
+def wants_a_page(request: func.HttpRequest) -> bool:
+    return request.method == "GET" and "text/html" in request.headers.get("Accept", "")
+
+
 def with_problems(handler: Handler) -> Handler:
-    """Turns whatever a route raises into a problem+json reply."""
+    """Turns whatever a route raises into a reply."""
 
     @functools.wraps(handler)
     def handle(request: func.HttpRequest) -> func.HttpResponse:
         try:
             return handler(request)
-        except ProblemError as error:
-            return problem(error.status, str(error))
-        except ReconcilerError as error:
-            # The request's own faults are a ProblemError, so an InputError here is about the settings.
-            log.error("%s", error)
-            status = (
-                HTTPStatus.INTERNAL_SERVER_ERROR if isinstance(error, InputError) else HTTPStatus.SERVICE_UNAVAILABLE
-            )
-            return problem(status, str(error))
-        except Exception:
-            log.exception("A request failed")
-            return problem(HTTPStatus.INTERNAL_SERVER_ERROR, "The request failed. The logs have the error.")
+        except Exception as error:
+            return failure(request, error)
 
     return handle
+
+
+def failure(
+    request: func.HttpRequest, error: Exception, visit: PageVisit | None = None, contact: str | None = None
+) -> func.HttpResponse:
+    """Call it while the error is being handled, so that the log has its traceback."""
+    known = error if isinstance(error, ProblemError) else _logged(error)
+    if not wants_a_page(request):
+        return problem(known.status, str(known), **known.members)
+    from reconciler.reports.html import render_error_page
+
+    page = render_error_page(known.status, str(known), visit or PageVisit(), contact)
+    return reply(page, CONTENT_TYPES["html"], known.status)
+
+
+def _logged(error: Exception) -> ProblemError:
+    if not isinstance(error, ReconcilerError):
+        log.exception("A request failed")
+        return ProblemError(HTTPStatus.INTERNAL_SERVER_ERROR, "The request failed. The logs have the error.")
+    log.error("%s", error)
+    # The request's own faults are a ProblemError, so an InputError here is about the settings.
+    status = HTTPStatus.INTERNAL_SERVER_ERROR if isinstance(error, InputError) else HTTPStatus.SERVICE_UNAVAILABLE
+    return ProblemError(status, str(error))

@@ -14,6 +14,7 @@ from reconciler.functions.replies import (
     document,
     json_reply,
     problem,
+    wants_a_page,
     with_problems,
 )
 from reconciler.functions.requests import (
@@ -26,8 +27,9 @@ from reconciler.functions.requests import (
     only_parameters,
     single,
     switch,
+    visit_of,
 )
-from reconciler.ledger.audit import with_events
+from reconciler.ledger.page_history import with_events
 from reconciler.ledger.snapshot import StoreSnapshot, status_of_scan
 from reconciler.model import limits
 from reconciler.model.coverage import Gap
@@ -37,7 +39,7 @@ from reconciler.model.ledger import Record, Status
 from reconciler.model.report import Report
 from reconciler.notify.notifier import failure_of
 from reconciler.reports.formats import render
-from reconciler.reports.html import PageVisit
+from reconciler.reports.visit import PageVisit
 from reconciler.transport.json_text import decode
 
 RECORDED_FILTERS = (*FILTERS, "state", "inherited")
@@ -111,10 +113,12 @@ def health(request: func.HttpRequest) -> func.HttpResponse:
 
 @with_problems
 def report(request: func.HttpRequest) -> func.HttpResponse:
-    only_parameters(request, *RECORDED_FILTERS, "format")
     name, wiring = format_of(request, "html"), current_wiring()
+    if name != "html" or not wants_a_page(request):
+        only_parameters(request, *RECORDED_FILTERS, "format")
     if name == "html":
-        return page_reply(request, PageVisit(wiring.settings.links.report))
+        visit = visit_of(request, PageVisit(wiring.settings.links.report), RECORDED_FILTERS, "format")
+        return page_reply(request, wiring.records(), visit)
     records = wiring.records()
     return compressed_for(request, report_reply(records.report(_recorded_filters(request, records)), name))
 
@@ -129,15 +133,13 @@ def report_reply(result: Report, format_name: str) -> func.HttpResponse:
     return document(render(result, format_name), format_name, result)
 
 
-def page_reply(request: func.HttpRequest, visit: PageVisit) -> func.HttpResponse:
+def page_reply(request: func.HttpRequest, records: StoreSnapshot, visit: PageVisit) -> func.HttpResponse:
     from reconciler.reports.html import render_html
 
-    wiring = current_wiring()
-    records = wiring.records()
-    result, linked = records.report(_recorded_filters(request, records)), request.params.get("finding")
-    if unlisted := [each for each in result.findings[limits.ROWS_IN_A_PAGE :] if each.id == linked]:
-        result = replace(result, findings=unlisted, pending=[], filter=f"id {linked}")
-    page = render_html(with_events(result, wiring.store, records), visit)
+    result = records.report(_recorded_filters(request, records))
+    if beyond := [each for each in result.findings[limits.ROWS_IN_A_PAGE :] if each.id == visit.linked]:
+        result = replace(result, findings=beyond, pending=[], filter=f"id {visit.linked}")
+    page = render_html(with_events(result, current_wiring().store, records, visit.linked), visit)
     return compressed_for(request, document(page, "html", result))
 
 

@@ -14,10 +14,12 @@ import azure.functions as func
 import msgspec
 
 from reconciler.functions.host import current_wiring
-from reconciler.functions.replies import Handler, ProblemError, reply, with_problems
+from reconciler.functions.replies import Handler, ProblemError, failure, reply, with_problems
+from reconciler.functions.requests import KEY_PARAMETERS
 from reconciler.logs import log
 from reconciler.model.errors import ReconcilerError
 from reconciler.model.settings import SignIn
+from reconciler.reports.visit import PageVisit
 
 _PRINCIPAL = "X-MS-CLIENT-PRINCIPAL"
 # The platform gives some claims under longer names, and some under their own.
@@ -36,6 +38,11 @@ class SignedInUser(NamedTuple):
     name: str
     object_id: str
     is_approver: bool
+    # Why they may not even read.
+    refusal: str | None = None
+
+    def visit(self) -> PageVisit:
+        return PageVisit(current_wiring().settings.links.report, self.name or self.object_id, self.is_approver)
 
     @property
     def label(self) -> str:
@@ -62,9 +69,15 @@ def signed_in(handler: Callable[[func.HttpRequest, SignedInUser], func.HttpRespo
         if not (header := request.headers.get(_PRINCIPAL)):
             return _to_sign_in(request)
         person = _person(header, settings)
-        if request.method != "GET":
-            _refuse_other_sites(request, settings)
-        response = handler(request, person)
+        visit = person.visit()
+        try:
+            if person.refusal:
+                raise ProblemError(HTTPStatus.FORBIDDEN, person.refusal)
+            if request.method != "GET":
+                _refuse_other_sites(request, settings)
+            response = handler(request, person)
+        except Exception as error:
+            response = failure(request, error, visit, settings.contact)
         for name, value in _NO_FRAMES.items():
             response.headers[name] = value
         return response
@@ -86,9 +99,10 @@ def _settings() -> SignIn:
 
 
 def _to_sign_in(request: func.HttpRequest) -> func.HttpResponse:
-    if request.method != "GET":
+    # A page's script cannot follow a redirect to Entra.
+    if request.method != "GET" or request.headers.get("Accept") == "application/json":
         raise ProblemError(HTTPStatus.UNAUTHORIZED, "Sign in first. A function key does not do here.")
-    query = urlencode({name: value for name, value in request.params.items() if name not in ("code", "clientId")})
+    query = urlencode({name: value for name, value in request.params.items() if name not in KEY_PARAMETERS})
     back = f"/{urlsplit(request.url).path.lstrip('/')}{'?' * bool(query)}{query}"
     location = f"/.auth/login/aad?{urlencode({'post_login_redirect_uri': back})}"
     return reply("", "text/plain", HTTPStatus.FOUND, {"Location": location})
@@ -101,14 +115,16 @@ def _person(header: str, settings: SignIn) -> SignedInUser:
         raise ProblemError(HTTPStatus.UNAUTHORIZED, "The sign-in could not be understood.") from None
     claims = [(_MAPPED.get(each.typ, each.typ), each.val) for each in principal.claims]
     first = dict(reversed(claims))
-    if principal.auth_typ != "aad" or first.get("tid", "").lower() != settings.tenant or not first.get("oid"):
-        raise ProblemError(HTTPStatus.FORBIDDEN, "Sign in with an account in this app's own tenant.")
-    groups = {value.lower() for name, value in claims if name == "groups"}
+    name, object_id = next(filter(None, map(first.get, _NAMES)), ""), first.get("oid", "")
+    if principal.auth_typ != "aad" or first.get("tid", "").lower() != settings.tenant or not object_id:
+        return SignedInUser(name, object_id, False, "Sign in with an account in this app's own tenant.")
+    groups = {value.lower() for kind, value in claims if kind == "groups"}
     if groups.isdisjoint((*settings.readers, *settings.approvers)):
         unseen = "" if groups else " Your sign-in names no group at all: see the manual's section on sign-in."
-        raise ProblemError(HTTPStatus.FORBIDDEN, f"You are in no group that may read this.{unseen}")
-    name = next(filter(None, map(first.get, _NAMES)), "")
-    return SignedInUser(name, first["oid"], not groups.isdisjoint(settings.approvers))
+        admitted = " or ".join(settings.readers or settings.approvers)
+        needed = f"Once you are in the Entra group {admitted}, sign out and in again."
+        return SignedInUser(name, object_id, False, f"You are in no group that may read this. {needed}{unseen}")
+    return SignedInUser(name, object_id, not groups.isdisjoint(settings.approvers))
 
 
 def _refuse_other_sites(request: func.HttpRequest, settings: SignIn) -> None:
@@ -117,5 +133,7 @@ def _refuse_other_sites(request: func.HttpRequest, settings: SignIn) -> None:
     is_ours = headers.get("Origin", settings.url).lower() == settings.url.lower()
     if not is_ours or headers.get("Sec-Fetch-Site", "same-origin") != "same-origin":
         raise ProblemError(HTTPStatus.FORBIDDEN, f"Only a page of {settings.url} may send this.")
-    if headers.get("Content-Type", "").partition(";")[0].strip().lower() != "application/json":
+    is_json = headers.get("Content-Type", "").partition(";")[0].strip().lower() == "application/json"
+    # No form can send a DELETE either, and that needs no body.
+    if not is_json and (request.method != "DELETE" or request.get_body()):
         raise ProblemError(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "Send it as application/json.")

@@ -1,5 +1,6 @@
 """Which acknowledgements silence a finding, and which keep an assignment from being changed."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from datetime import datetime
 
@@ -41,6 +42,31 @@ def ids_sharing_assignment(finding: Finding) -> set[str]:
         return {finding.id}
     scope, name = ids.normalize(finding.scope), ids.last_segment(finding.assignment_id)
     return {finding.id, *(id_for_assignment(kind, scope, name) for kind in Kind)}
+
+
+class AcknowledgementIndex:
+    """Those in force, to be looked up for many findings."""
+
+    def __init__(self, noted: Mapping[str, Acknowledgement], now: datetime) -> None:
+        self._lasting = in_force(noted, now)
+        # By the digest of their grant, and by their assignment's GUID. Earlier releases kept neither.
+        self._by_subject: dict[str, list[str]] = defaultdict(list)
+        self._has_unnamed = any(not each.terms for each in self._lasting.values())
+        for key, each in self._lasting.items():
+            for subject in filter(None, (each.terms.grant, each.terms.name) if each.terms else ()):
+                self._by_subject[subject].append(key)
+
+    def concerning(self, finding: Finding) -> dict[str, Acknowledgement]:
+        """By finding id: its own, and those from when its grant had another kind of finding, or another id."""
+        if not self._lasting:
+            return {}
+        subjects = (
+            key_for(finding.role_id if finding.custom_role else finding.grant),
+            ids.last_segment(finding.assignment_id or ""),
+        )
+        keys = [finding.id, *(key for subject in subjects for key in self._by_subject.get(subject, ()))]
+        keys += ids_sharing_assignment(finding) if self._has_unnamed else ()
+        return {key: self._lasting[key] for key in keys if key in self._lasting}
 
 
 def by_finding_and_grant(noted: Mapping[str, Acknowledgement], now: datetime) -> dict[str, Acknowledgement]:

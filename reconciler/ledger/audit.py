@@ -1,6 +1,6 @@
 """Gathers the history of findings from the archive, the ledgers, the acknowledgements and the journal."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from datetime import datetime
 
 from msgspec.structs import replace
@@ -8,13 +8,12 @@ from msgspec.structs import replace
 from reconciler.ledger import events
 from reconciler.ledger.journal import read_journal
 from reconciler.ledger.snapshot import StoreSnapshot
-from reconciler.model import ids, limits
+from reconciler.model import ids
 from reconciler.model.audit import AuditEvent, HistoryReport
 from reconciler.model.coverage import Gap
 from reconciler.model.errors import InputError
 from reconciler.model.filters import Filters
-from reconciler.model.ledger import ROLES, Acknowledgement, Event, Ledger, Record
-from reconciler.model.report import Report
+from reconciler.model.ledger import Event, Record
 from reconciler.model.text import counted, minute
 from reconciler.store.store import Store
 
@@ -26,7 +25,7 @@ def history_of(
     if since and until and since >= until:
         raise InputError("The history would end before it begins.")
     every = (each for ledger in records.all_ledgers for each in ledger.records.values())
-    known, damaged = _known_events(store, every, records.all_acknowledged)
+    known, damaged = known_events(store, every, events.of_acknowledgements(records.all_acknowledged, records.now))
     in_reach = [
         # An event from before there were teams goes to the team that it would have today.
         replace(each, team=records.teams.of(each.stacks, each.scope)) if each.scope and not each.team else each
@@ -55,32 +54,11 @@ def history_of(
     )
 
 
-def with_events(report: Report, store: Store, records: StoreSnapshot | None = None) -> Report:
-    """Adds the history of each finding that the HTML page lists."""
-    if not store.persistent:
-        return report
-    listed = report.findings[: limits.ROWS_IN_A_PAGE]
-    history: dict[str, list[AuditEvent]] = {each.id: [] for each in listed}
-    unread: list[Gap] = []
-    noted = records.all_acknowledged if records else store.acknowledgements.read_or_empty(unread)
-    ledgers = (
-        records.by_root.get(root, Ledger(root)) if records else store.ledger(root).read_or_empty(unread)
-        for root in {ROLES if each.custom_role else each.root for each in listed}
-    )
-    recorded = [each for ledger in ledgers for key, each in ledger.records.items() if key in history]
-    known, damaged = _known_events(store, recorded, noted)
-    for each in known:
-        if each.finding in history:
-            history[each.finding].append(each)
-    lost = (Gap("the history of findings", each.reason) for each in (*unread, *damaged))
-    return replace(report, history=history, not_read=[*report.not_read, *lost])
-
-
 def came_back(store: Store) -> set[str]:
     """The ids of the findings that appeared after their grant had gone."""
     records = (each for ledger in store.ledgers()[0] for each in ledger.records.values())
     gone, found = set(), set()
-    for each in sorted(_known_events(store, records, {})[0], key=lambda each: (each.at, each.event == events.APPEARED)):
+    for each in sorted(known_events(store, records, ())[0], key=lambda each: (each.at, each.event == events.APPEARED)):
         grant = ids.grant_of(each.scope, each.role_id, each.principal_id), ids.is_assignment(each.assignment_id or "")
         if each.event in (Event.GONE, events.REMOVED):
             gone.add(grant)
@@ -89,15 +67,15 @@ def came_back(store: Store) -> set[str]:
     return found
 
 
-def _known_events(
-    store: Store, records: Iterable[Record], noted: Mapping[str, Acknowledgement]
+def known_events(
+    store: Store, records: Iterable[Record], of_acknowledgements: Iterable[AuditEvent]
 ) -> tuple[list[AuditEvent], list[Gap]]:
     (pages, damaged_pages), (journal, damaged_journal) = store.audit_pages(), read_journal(store)
     known = events.in_order(
         (
             *(each for page in pages for each in page.events),
             *(each for record in records for each in events.of_record(record)),
-            *events.of_acknowledgements(noted),
+            *of_acknowledgements,
             *events.of_changes(journal.changes),
         )
     )

@@ -1,6 +1,8 @@
 """Turns ledgers, acknowledgements and the journal into the events of the history."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from datetime import datetime
+from operator import attrgetter
 
 from msgspec.structs import replace
 
@@ -9,14 +11,15 @@ from reconciler.model.changes import Action, Change, Stage
 from reconciler.model.findings import Finding
 from reconciler.model.ledger import Acknowledgement, Ending, Event, Ledger, Record, Status
 from reconciler.model.settings import SCHEDULED
-from reconciler.model.terms import how_role_is_wider, terms_of
+from reconciler.model.terms import how_role_is_wider, how_wider, terms_of
 from reconciler.model.text import last_moment, minute
 
 APPEARED, REMOVED, ACKNOWLEDGED, WITHDRAWN = "appeared", "removed", "acknowledged", "withdrawn"
-WIDENED = "widened"
+EXPIRED, WIDENED, RESOLVED = "expired", "widened", "resolved"
 _DONE = {Action.TAG: "tagged", Action.UNTAG: "untagged", Action.RESTORE: "restored"}
 _REMADE = "It was removed, and made again under the same name."
-_OWN_FIELDS = ("at", "finding", "event", "by", "detail")
+_REACH = attrgetter("condition", "ends", "severity", "role_permissions", "custom_role")
+_OWN_FIELDS = ("at", "finding", "event", "by", "detail", "superseded_by")
 _FACTS = tuple(name for name in AuditEvent.__struct_fields__ if name not in _OWN_FIELDS)
 
 
@@ -36,10 +39,11 @@ def of_record(record: Record) -> Iterator[AuditEvent]:
     yield from _of_removal(record)
     if record.resolved_at:
         # An early release did not record how a finding ended.
-        event, by, detail = (ending.event.value, ending.by, ending.detail) if ending else ("resolved", None, "")
-        yield _with_facts_of(
-            finding, AuditEvent(at=record.resolved_at, finding=finding.id, event=event, by=by, detail=detail)
-        )
+        event, by, detail = (ending.event.value, ending.by, ending.detail) if ending else (RESOLVED, None, "")
+        if successor := record.superseded_by:
+            detail = f"{detail} The finding {successor} took its place.".lstrip()
+        end = AuditEvent(at=record.resolved_at, finding=finding.id, event=event, by=by, detail=detail)
+        yield _with_facts_of(finding, replace(end, superseded_by=successor))
 
 
 def _of_removal(record: Record) -> Iterator[AuditEvent]:
@@ -55,12 +59,17 @@ def _of_removal(record: Record) -> Iterator[AuditEvent]:
     yield from (_with_facts_of(finding, each) for each in events)
 
 
+def to_archive(before: Ledger, after: Ledger) -> list[AuditEvent]:
+    """For a scan: the events that the ledger will not show."""
+    return [*lost_between(before, after), *_widened_between(before, after)]
+
+
 def lost_between(before: Ledger, after: Ledger) -> Iterator[AuditEvent]:
     """The events that could be worked out from `before`, and no longer can from `after`."""
     for key, record in before.records.items():
         later = after.records.get(key)
         if later and record.finding.custom_role and record.status is later.status is Status.OPEN:
-            yield from _widening(record, later)
+            yield from _before_widening(record, later)
         if (
             later
             and later.status is Status.OPEN
@@ -76,14 +85,30 @@ def lost_between(before: Ledger, after: Ledger) -> Iterator[AuditEvent]:
             yield from _of_removal(record)
 
 
-def _widening(before: Record, after: Record) -> Iterator[AuditEvent]:
+def _before_widening(before: Record, after: Record) -> Iterator[AuditEvent]:
     """A role that is a finding already is widened again. Its record will show only what it has become."""
-    finding = after.finding
-    if how := how_role_is_wider(terms_of(before.finding), terms_of(finding)):
+    if how_role_is_wider(terms_of(before.finding), terms_of(after.finding)):
         yield from of_record(before)
-        detail = f"{how[0].upper()}{how[1:]}."
-        event = AuditEvent(at=after.last_seen, finding=finding.id, event=WIDENED, by=finding.creator, detail=detail)
-        yield _with_facts_of(finding, event)
+
+
+def _widened_between(before: Ledger, after: Ledger) -> Iterator[AuditEvent]:
+    """A ledger keeps only the latest terms of a grant, so this is the one moment at which both are known."""
+    for key, later in after.records.items():
+        record = before.records.get(key)
+        is_same = record and record.status is later.status is Status.OPEN and record.opened_at == later.opened_at
+        if record and is_same and (how := _how_wider(record.finding, later.finding)):
+            # Azure says who last changed a role. For an assignment, a finding has only who made it.
+            by, detail = later.finding.creator if later.finding.custom_role else None, f"{how[0].upper()}{how[1:]}."
+            event = AuditEvent(at=later.last_seen, finding=key, event=WIDENED, by=by, detail=detail)
+            yield _with_facts_of(later.finding, event)
+
+
+def _how_wider(then: Finding, now: Finding) -> str | None:
+    if _REACH(then) == _REACH(now):
+        return None
+    terms = terms_of(now)
+    # An export that leaves conditions out has widened nothing.
+    return None if terms.condition is None else how_wider(terms_of(then), terms)
 
 
 def _as_history(record: Record, later: Record | None = None) -> tuple[object, ...]:
@@ -93,10 +118,13 @@ def _as_history(record: Record, later: Record | None = None) -> tuple[object, ..
     return record.opened_at, resolved_at, record.opened_at and (finding.created_on, finding.created_by, finding.grant)
 
 
-def of_acknowledgements(noted: Mapping[str, Acknowledgement]) -> Iterator[AuditEvent]:
+def of_acknowledgements(noted: Mapping[str, Acknowledgement], now: datetime) -> Iterator[AuditEvent]:
     for key, each in noted.items():
-        detail = f"Until {minute(each.until)}: {each.reason}"
+        detail = f"Until {last_moment(each.until)}: {each.reason}"
         yield AuditEvent(at=each.at, finding=key, event=ACKNOWLEDGED, by=each.by, detail=detail)
+        if each.until <= now:
+            detail = f"The acknowledgement by {each.by} has ended: {each.reason}"
+            yield AuditEvent(at=each.until, finding=key, event=EXPIRED, detail=detail)
 
 
 def of_changes(changes: Iterable[Change]) -> Iterator[AuditEvent]:
@@ -134,7 +162,7 @@ def in_order(events: Iterable[AuditEvent]) -> list[AuditEvent]:
     for each in ordered:
         facts |= {each.finding: each} if each.severity else {}
         # The scan after a removal only confirms it.
-        if each.finding not in removed or each.event not in (Event.GONE, Event.MENDED, "resolved"):
+        if each.finding not in removed or each.event not in (Event.GONE, Event.MENDED, RESOLVED):
             found.append(_with_facts_of(facts[each.finding], each) if each.finding in facts else each)
         if each.event == REMOVED:
             removed.add(each.finding)

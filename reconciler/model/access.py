@@ -6,9 +6,18 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from reconciler.model.coverage import Gap
+from reconciler.model.coverage import Coverage, Gap
+from reconciler.model.errors import InputError
 from reconciler.model.findings import Kind, Severity, SourceLine
 from reconciler.model.named_grant import NamedGrant
+from reconciler.model.principal_types import USER, base_type
+from reconciler.model.text import minute
+
+ACCESS_SWITCHES = ("can_grant", "guests", "disabled", "expand_groups")
+
+
+class PrincipalError(InputError):
+    """A name fits no principal, or several."""
 
 
 class Tenure(StrEnum):
@@ -77,6 +86,19 @@ class Access(Struct, NamedGrant, frozen=True, kw_only=True, gc=False):
     kind: Kind | None = None
     team: str | None = None
     likely_stack: str | None = None
+    # Its last edit, or else its creation.
+    changed_on: datetime | None = None
+    changed_by: str | None = None
+    changed_by_name: str | None = None
+
+    @property
+    def is_group(self) -> bool:
+        return (self.principal_type or "").endswith("Group")
+
+    @property
+    def has_unknown_account(self) -> bool:
+        """It may be a user, and whether that is a guest or disabled is not known."""
+        return base_type(self.principal_type) in ("", USER) and None in (self.account_enabled, self.is_guest)
 
     @property
     def stacks(self) -> Sequence[str]:
@@ -90,6 +112,42 @@ class Access(Struct, NamedGrant, frozen=True, kw_only=True, gc=False):
             )
             return claims + (f" ({self.source})" if self.source else "")
         return f"not known: {self.owner}" if self.owned_by is OwnedBy.UNKNOWN else self.owner or "nobody"
+
+
+class AccessQuestion(Struct, frozen=True, kw_only=True):
+    """What a review of access asks, beyond the filters that findings have too."""
+
+    can_grant: bool = False
+    guests: bool = False
+    disabled: bool = False
+    changed_since: datetime | None = None
+    expand_groups: bool = False
+
+    @property
+    def is_about_accounts(self) -> bool:
+        return self.guests or self.disabled
+
+    @property
+    def lists_members(self) -> bool:
+        """Most guests get their access through a group."""
+        return self.expand_groups or self.is_about_accounts
+
+    def keeps_grant(self, row: Access) -> bool:
+        """A role that was not read may be able to grant roles, and a grant with no date may be new."""
+        is_older = self.changed_since and row.changed_on and row.changed_on < self.changed_since
+        return not is_older and not (self.can_grant and row.role_can_grant is False)
+
+    def keeps_account(self, row: Access) -> bool:
+        return (not self.guests or bool(row.is_guest)) and (not self.disabled or row.account_enabled is False)
+
+    def in_words(self) -> list[str]:
+        asked = {
+            "roles that can grant roles": self.can_grant,
+            "guests": self.guests,
+            "disabled accounts": self.disabled,
+        }
+        since = [f"changed since {minute(self.changed_since)}"] if self.changed_since else []
+        return [*(words for words, is_asked in asked.items() if is_asked), *since]
 
 
 class Task(Struct, frozen=True):
@@ -108,6 +166,7 @@ class AccessReport(Struct, frozen=True, kw_only=True):
     generated_at: datetime
     complete: bool
     filter: str | None = None
+    changed_since: datetime | None = None
     # The scopes that were read.
     scopes: list[str] = []
     gaps: list[Gap] = []
@@ -115,3 +174,6 @@ class AccessReport(Struct, frozen=True, kw_only=True):
     # For one principal.
     offboarding: list[Task] = []
     access: list[Access] = []
+    # These two are only for the page, whose filters need to know what lies above each scope.
+    readings: list[Coverage] = []
+    lists_members: bool = False

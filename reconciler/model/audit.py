@@ -7,6 +7,7 @@ from msgspec import Struct
 from reconciler.model.coverage import Gap
 from reconciler.model.custom_roles import Holder
 from reconciler.model.findings import Kind, Severity
+from reconciler.model.ledger import Acknowledgement, Status
 
 
 class AuditEvent(Struct, frozen=True, kw_only=True):
@@ -34,6 +35,8 @@ class AuditEvent(Struct, frozen=True, kw_only=True):
     team: str | None = None
     likely_stack: str | None = None
     holders: tuple[Holder, ...] = ()
+    # On the event that ends a finding: the one that took its place.
+    superseded_by: str | None = None
 
     @property
     def scopes(self) -> list[str]:
@@ -46,6 +49,29 @@ class AuditEvent(Struct, frozen=True, kw_only=True):
     @property
     def key(self) -> tuple[datetime, str, str]:
         return self.at, self.finding, self.event
+
+
+class Standing(Struct, frozen=True, kw_only=True):
+    """What a page says of an open finding, beyond the finding itself."""
+
+    # The one in force, also if it was made for an earlier finding of that grant, or the grant has widened since.
+    acknowledgement: Acknowledgement | None = None
+    is_inherited: bool = False
+    # How and since when, in words.
+    widened: str | None = None
+    # The id of the finding whose place it took.
+    supersedes: str | None = None
+    # Changes with the grant and with each decision about it, so that a form that is out of date can be told.
+    version: str = ""
+
+
+class Unlisted(Struct, frozen=True):
+    """A finding that a page does not list, but that a link may still name."""
+
+    id: str
+    headline: str
+    kind: Kind | None
+    status: Status
 
 
 class AuditPage(Struct, frozen=True):

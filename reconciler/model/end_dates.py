@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
-from reconciler.model.text import parse_duration
+from reconciler.model.text import last_moment, parse_duration
 from reconciler.model.times import parse_time
 
 _MIDNIGHT = re.compile(r"[ T,]+(?:0?0:00(?::00)?(?:\.0+)?|12:00(?::00)?\s*AM)$", re.IGNORECASE)
@@ -37,6 +37,15 @@ def parse_end(
     if end <= now:
         raise ValueError(too_early)
     return end
+
+
+def over_a_year(end: datetime, now: datetime) -> str | None:
+    """How far off an end is, if that is far enough to be a slip of the hand, as 2207 is for 2027."""
+    # The same day next year, which is included, is not.
+    days = (end - now) / timedelta(days=1)
+    if days <= 367:
+        return None
+    return f"{last_moment(end)} is {f'{days / 365.25:,.0f} years' if days > 730 else 'more than a year'} from now"
 
 
 def parse_bound(text: str, now: datetime, *, is_end: bool) -> datetime:

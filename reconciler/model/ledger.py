@@ -13,7 +13,7 @@ from reconciler.model.findings import Finding
 from reconciler.model.live import Target
 from reconciler.model.removals import ScheduledRemoval
 from reconciler.model.terms import Terms
-from reconciler.model.text import minute
+from reconciler.model.text import last_moment
 
 # The key of the watch list for "every subscription that the identity can see".
 EVERYTHING_VISIBLE = "*"
@@ -178,4 +178,4 @@ class Acknowledgement(Struct, frozen=True):
     terms: Terms | None = None
 
     def __str__(self) -> str:
-        return f"until {minute(self.until)}, by {self.by}: {self.reason}"
+        return f"until {last_moment(self.until)}, by {self.by}: {self.reason}"

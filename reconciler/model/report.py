@@ -7,7 +7,7 @@ from msgspec import UNSET, Struct, UnsetType
 from reconciler.model import ids
 from reconciler.model.access import AccessReport
 from reconciler.model.adoption import Adoption
-from reconciler.model.audit import AuditEvent
+from reconciler.model.audit import AuditEvent, Standing, Unlisted
 from reconciler.model.coverage import Coverage, Gap, Saving
 from reconciler.model.findings import Finding
 from reconciler.model.ledger import Acknowledgement, Day
@@ -15,7 +15,7 @@ from reconciler.model.named_grant import NamedGrant
 from reconciler.model.removals import ScheduledRemoval
 from reconciler.model.settings import LOWEST_LIMIT, NO_TEAM, USUAL_LIMIT
 from reconciler.model.states import StateRecord
-from reconciler.model.text import minute
+from reconciler.model.text import last_moment
 from reconciler.model.urls import PORTAL
 
 EARLIEST_WARNING = 0.8
@@ -157,6 +157,8 @@ class Report(Struct, frozen=True, kw_only=True):
     scheduled: dict[str, ScheduledRemoval] = {}
     # These are gathered only for a page. The history is by finding id, oldest first.
     history: dict[str, list[AuditEvent]] | UnsetType = UNSET
+    standing: dict[str, Standing] | UnsetType = UNSET
+    unlisted: list[Unlisted] | UnsetType = UNSET
     access: AccessReport | UnsetType = UNSET
     # For `--fix`.
     edits: Adoption | UnsetType = UNSET
@@ -173,4 +175,4 @@ class Report(Struct, frozen=True, kw_only=True):
 
     def acknowledgement_of(self, finding: Finding) -> str | None:
         until = self.acknowledged_until.get(finding.id)
-        return str(self.acknowledged.get(finding.id) or f"until {minute(until)}") if until else None
+        return str(self.acknowledged.get(finding.id) or f"until {last_moment(until)}") if until else None

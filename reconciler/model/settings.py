@@ -211,6 +211,7 @@ class SignIn(SettingsTable, frozen=True, kw_only=True):
     tenant: ObjectId
     readers: tuple[ObjectId, ...] = ()
     approvers: tuple[ObjectId, ...] = ()
+    contact: Text | None = None
 
     def problems(self) -> list[tuple[str, str]]:
         checks = [

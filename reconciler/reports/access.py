@@ -1,6 +1,5 @@
 """The answer of `access`, in each format. It may have hundreds of thousands of rows, so it comes in pieces."""
 
-from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
 from operator import attrgetter
@@ -10,63 +9,36 @@ from click import style
 
 from reconciler.model import ids, shell
 from reconciler.model.access import Access, AccessReport, OwnedBy
-from reconciler.model.text import counted, one_line
-from reconciler.reports.csv import PIECE, as_csv, field_columns
+from reconciler.model.text import minute, one_line
+from reconciler.reports.csv import PIECE, access_columns, as_csv
 from reconciler.reports.formats import to_json
 from reconciler.reports.text import section
-from reconciler.reports.wording import access_labels
+from reconciler.reports.visit import PageVisit
+from reconciler.reports.wording import access_labels, access_verdict
 
-_OWNERS = {
-    OwnedBy.TERRAFORM: "in Terraform",
-    OwnedBy.ELSEWHERE: "owned elsewhere",
-    OwnedBy.EXEMPTION: "exempt",
-    OwnedBy.NOBODY: "with no owner",
-    OwnedBy.UNKNOWN: "whose owner is not known",
-}
+_NOT_IN_THE_HEAD = ("access", "readings", "lists_members")
 _WIDEST = 44
 _ENCODER = msgspec.json.Encoder()
 
 
-def render_access(report: AccessReport, name: str, *, powershell: bool = False) -> Iterator[str]:
+def render_access(report: AccessReport, name: str, visit: PageVisit, *, powershell: bool = False) -> Iterator[str]:
     if name == "html":
-        from reconciler.reports.html import plain_page
+        from reconciler.reports.html import render_access_page
 
-        return plain_page("access.html", report=report, verdict=verdict(report), terms=access_labels, bash=shell.bash)
-    return {"json": _json, "csv": _csv}[name](report) if name != "text" else _text(report, powershell)
-
-
-def verdict(report: AccessReport) -> str:
-    """The closing sentence: how many grants there are, by owner, and what may be missing."""
-    held = {each.assignment_id: each.owned_by for each in report.access}
-    tally = Counter(held.values())
-    owners = ", ".join(f"{tally[key]:,} {words}" for key, words in _OWNERS.items() if tally[key])
-    found = f"{counted(len(held), 'grant')}: {owners}." if held else "No access was found."
-    unread = " Not everything was read." if report.not_read and report.complete else ""
-    partial = "" if report.complete else " The evidence is partial, so there may be more."
-    return found + partial + unread + (f" Filtered by {report.filter}." if report.filter else "")
+        return iter([render_access_page(report, visit)])
+    if name == "csv":
+        return as_csv(access_columns(report), report.access)
+    return _json(report) if name == "json" else _text(report, powershell)
 
 
 def _json(report: AccessReport) -> Iterator[str]:
     """One row to a line."""
-    head = {name: value for name, value in msgspec.structs.asdict(report).items() if name != "access"}
+    head = {name: value for name, value in msgspec.structs.asdict(report).items() if name not in _NOT_IN_THE_HEAD}
     yield to_json(head).removesuffix("\n}\n") + ',\n  "access": ['
     for start in range(0, len(report.access), PIECE):
         rows = b",\n    ".join(map(_ENCODER.encode, report.access[start : start + PIECE]))
         yield f"{',' if start else ''}\n    {rows.decode()}"
     yield "\n  ]\n}\n"
-
-
-def _csv(report: AccessReport) -> Iterator[str]:
-    columns = field_columns(*Access.__struct_fields__)
-    del columns["exemption"]
-    columns |= {
-        "through": lambda row: " > ".join(row.through),
-        "exemption_reason": lambda row: row.exemption.reason if row.exemption else None,
-        "approved_by": lambda row: row.exemption.approved_by if row.exemption else None,
-        "evidence": lambda _: "complete" if report.complete else "partial",
-        "filter": lambda _: report.filter,
-    }
-    return as_csv(columns, report.access)
 
 
 def _text(report: AccessReport, powershell: bool) -> Iterator[str]:
@@ -75,11 +47,19 @@ def _text(report: AccessReport, powershell: bool) -> Iterator[str]:
     ]
     for _, at_scope in groupby(report.access, lambda row: ids.normalize(row.scope)):
         rows = list(at_scope)
-        yield "\n".join([_heading(rows[0]), *(_line(each, *widths) for each in rows)]) + "\n\n"
+        yield (
+            "\n".join(
+                [
+                    _heading(rows[0]),
+                    *(_line(each, *widths, with_change=report.changed_since is not None) for each in rows),
+                ]
+            )
+            + "\n\n"
+        )
     parts = [
         section("Not read (this does not change the exit code)", report.not_read),
         section("Could not be read", report.gaps, colour="red", limit=None),
-        style(one_line(verdict(report)), fg=None if report.complete else "red", bold=True),
+        style(one_line(access_verdict(report)), fg=None if report.complete else "red", bold=True),
     ]
     quote = shell.powershell if powershell else shell.bash
     for number, task in enumerate(report.offboarding, 1):
@@ -95,8 +75,11 @@ def _heading(row: Access) -> str:
     return f"{style(one_line(title), bold=True)}  {style(one_line(row.scope), dim=True)}"
 
 
-def _line(row: Access, role_width: int, principal_width: int) -> str:
+def _line(row: Access, role_width: int, principal_width: int, *, with_change: bool) -> str:
     owner = row.owner_in_words + (f" ({row.kind} {row.finding})" if row.finding else "")
     terms = "".join(f"[{each}] " for each in access_labels(row))
     text = f"  {row.role:{role_width}}  {row.principal:{principal_width}}  {terms}{owner}"
+    if with_change:
+        by = f" by {editor}" if (editor := row.changed_by_name or row.changed_by) else ""
+        text += f"; changed {minute(row.changed_on)}{by}" if row.changed_on else "; no date of change"
     return style(one_line(text), fg="yellow") if row.owned_by in (OwnedBy.NOBODY, OwnedBy.UNKNOWN) else one_line(text)

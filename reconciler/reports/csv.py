@@ -1,4 +1,4 @@
-"""The findings as RFC 4180 CSV, one line each."""
+"""Findings and access as RFC 4180 CSV, one line each."""
 
 import csv
 import io
@@ -9,6 +9,7 @@ from operator import attrgetter
 from typing import Any, TypeVar
 
 from reconciler.model import ids
+from reconciler.model.access import Access, AccessReport
 from reconciler.model.findings import Finding, SourceLine, fingerprint, worst_first
 from reconciler.model.report import Report
 from reconciler.model.text import one_line
@@ -83,6 +84,19 @@ def columns_of(report: Report) -> dict[str, Callable[[Finding], Value]]:
         **field_columns("sign_in_name", "account_enabled", "is_guest", "team"),
         "remove_after": lambda f: report.scheduled[f.id].due if f.id in report.scheduled else None,
         **dict.fromkeys(DECISION_COLUMNS, lambda _: None),
+    }
+
+
+def access_columns(report: AccessReport) -> dict[str, Callable[[Access], Value]]:
+    later = ("changed_on", "changed_by", "changed_by_name")
+    return {
+        **field_columns(*(name for name in Access.__struct_fields__ if name not in ("exemption", *later))),
+        "through": lambda row: " > ".join(row.through),
+        "exemption_reason": lambda row: row.exemption.reason if row.exemption else None,
+        "approved_by": lambda row: row.exemption.approved_by if row.exemption else None,
+        "evidence": lambda _: "complete" if report.complete else "partial",
+        "filter": lambda _: report.filter,
+        **field_columns(*later),
     }
 
 

@@ -51,6 +51,7 @@ def facts_of(finding: Finding, layout: Layout, report: Report | None) -> list[Fa
     add("Assignment", finding.assignment_id, _REPORTS, is_code=True)
     add("Scope", finding.scope, _HTML if finding.assignment_id else _MARKDOWN | _HTML, is_code=True)
     add("Principal", _above_id(finding.principal_id, finding.principal_name, finding.principal_type), _HTML)
+    add("Sign-in name", finding.sign_in_name, _HTML)
     power = "can grant roles" if finding.role_can_grant else None
     add("Role", _above_id(ids.role_guid(finding.role_id), finding.role_name, power), _HTML)
     creator = _above_id(finding.created_by, finding.created_by_name, finding.created_by_type)

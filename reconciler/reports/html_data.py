@@ -1,12 +1,9 @@
-"""JSON for the page's script: tables in a packed form, and the rows of who has access."""
+"""JSON for the page's script: tables in a packed form."""
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
 
-from reconciler.model import limits
-from reconciler.model.access import Access, AccessReport
 from reconciler.model.text import one_line
-from reconciler.reports.wording import access_labels
 
 Value = str | bool | Sequence["Value"] | None
 _Packed = int | bool | list["_Packed"] | None
@@ -38,23 +35,3 @@ def script_json(data: object) -> str:
 
 def _printable_lines(text: str) -> str:
     return "\n".join(map(one_line, text.replace("\r\n", "\n").split("\n")))
-
-
-def access_json(report: AccessReport) -> str:
-    return table_json(map(_row, report.access[: limits.ROWS_IN_A_PAGE]), len(report.access))
-
-
-def _row(row: Access) -> dict[str, Value]:
-    within = [row.root_name if row.root_name and row.root_name not in row.place else "", "inherited" * row.inherited]
-    return {
-        "place": row.place,
-        "within": " · ".join(filter(None, within)),
-        "scope": row.scope,
-        "role": row.role,
-        "principal": row.principal,
-        "terms": " · ".join(filter(None, (row.sign_in_name, *access_labels(row)))),
-        "id": row.principal_id,
-        "ownedBy": row.owned_by.value,
-        "owner": row.owner_in_words,
-        "finding": row.finding,
-    }

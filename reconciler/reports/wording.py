@@ -1,11 +1,20 @@
 """Sentences and labels that several formats share."""
 
-from reconciler.model.access import Access, Tenure
+from collections import Counter
+
+from reconciler.model.access import Access, AccessReport, OwnedBy, Tenure
 from reconciler.model.findings import Finding
 from reconciler.model.report import Report
 from reconciler.model.text import counted, minute, tallied
 
 TAKEN_AWAY = "Access that the plan takes away"
+_OWNERS = {
+    OwnedBy.TERRAFORM: "in Terraform",
+    OwnedBy.ELSEWHERE: "owned elsewhere",
+    OwnedBy.EXEMPTION: "exempt",
+    OwnedBy.NOBODY: "with no owner",
+    OwnedBy.UNKNOWN: "whose owner is not known",
+}
 
 
 def verdict(report: Report) -> str:
@@ -29,10 +38,21 @@ def baseline_status(report: Report, finding: Finding) -> str | None:
     return ": ".join(filter(None, ("new", report.baseline.new[finding.id])))
 
 
+def access_verdict(report: AccessReport) -> str:
+    """The closing sentence: how many grants there are, by owner, and what may be missing."""
+    held = {each.assignment_id: each.owned_by for each in report.access}
+    tally = Counter(held.values())
+    owners = ", ".join(f"{tally[key]:,} {words}" for key, words in _OWNERS.items() if tally[key])
+    found = f"{counted(len(held), 'grant')}: {owners}." if held else "No access was found."
+    unread = " Not everything was read." if report.not_read and report.complete else ""
+    partial = "" if report.complete else " The evidence is partial, so there may be more."
+    return found + partial + unread + (f" Filtered by {report.filter}." if report.filter else "")
+
+
 def access_labels(row: Access) -> list[str]:
     """How the row differs from a plain, standing assignment to one principal."""
     labels = [
-        "group" if (row.principal_type or "").endswith("Group") else "",
+        "group" if row.is_group else "",
         f"through {' > '.join(row.through)}" if row.through else "",
         "" if row.access is Tenure.STANDING else row.access + (f" until {minute(row.ends)}" if row.ends else ""),
         "with a condition" if row.condition else "",

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from reconciler.ledger import recording
 from reconciler.ledger.acknowledgements import covering, in_force
 from reconciler.ledger.archive import archive
-from reconciler.ledger.events import lost_between
+from reconciler.ledger.events import to_archive
 from reconciler.ledger.watch import left_out_of
 from reconciler.model import ids
 from reconciler.model.coverage import Gap
@@ -89,7 +89,7 @@ class RoleScan:
                 ledger, list(filter(None, found.values())), endings, self._now, self._is_first
             )
             if store.persistent:
-                archive(store, ROLES, list(lost_between(ledger, after)), self._gatherer.settings.history_kept)
+                archive(store, ROLES, to_archive(ledger, after), self._gatherer.settings.history_kept)
             return after
 
         after = document.update(recorded)

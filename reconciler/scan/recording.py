@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from reconciler.ledger import recording
 from reconciler.ledger.archive import archive
-from reconciler.ledger.events import lost_between
+from reconciler.ledger.events import lost_between, to_archive
 from reconciler.logs import log_event
 from reconciler.model import ids
 from reconciler.model.coverage import Coverage, Gap
@@ -31,7 +31,7 @@ def record(
 
         def archiving(before: Ledger) -> Ledger:
             ledger = merged(before)
-            archive(store, before.root, list(lost_between(before, ledger)), history_kept)
+            archive(store, before.root, to_archive(before, ledger), history_kept)
             return ledger
 
         def losing_nothing(before: Ledger) -> Ledger:
@@ -53,7 +53,7 @@ def record(
 def record_early(gathered: Gathered, verdict: Verdict, store: Store, history_kept: timedelta) -> Ledger:
     def archiving(before: Ledger) -> Ledger:
         ledger = recording.record_early(before, verdict)
-        archive(store, before.root, list(lost_between(before, ledger)), history_kept)
+        archive(store, before.root, to_archive(before, ledger), history_kept)
         return ledger
 
     after = gathered.ledger_document.update(archiving)

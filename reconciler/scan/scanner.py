@@ -168,4 +168,5 @@ def _access_report(report: Report, results: Iterable[ScannedTarget]) -> AccessRe
         gaps=report.gaps,
         not_read=report.not_read,
         access=sorted((row for each in results for row in each.access), key=widest_first),
+        readings=report.scopes,
     )

@@ -6,22 +6,21 @@ import getpass
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime, timedelta
-from functools import partial
 from typing import TYPE_CHECKING
 
 from reconciler.changes.schedule import RemovalScheduler
 from reconciler.ledger import events
-from reconciler.ledger.acknowledgements import ADOPTED, ids_sharing_assignment, in_force
+from reconciler.ledger.acknowledgements import ADOPTED, AcknowledgementIndex, in_force
 from reconciler.ledger.archive import ACKNOWLEDGEMENTS, archive
 from reconciler.ledger.edits import ending, set_removals
+from reconciler.ledger.snapshot import StoreSnapshot
 from reconciler.logs import log
 from reconciler.model.adoption import Adoption, Why
 from reconciler.model.audit import AuditEvent
-from reconciler.model.changes import key_for
 from reconciler.model.errors import ReadError, StoreError
 from reconciler.model.filters import Filters
 from reconciler.model.findings import Finding
-from reconciler.model.ledger import Acknowledgement
+from reconciler.model.ledger import Acknowledgement, Status
 from reconciler.model.removals import RemovalEnd
 from reconciler.model.settings import Exemption
 from reconciler.model.terms import terms_decided
@@ -51,25 +50,68 @@ def current_user(wiring: Wiring) -> str:
         return local_user()
 
 
+class OvertakenError(Exception):
+    """Someone else has decided about the finding in the meantime."""
+
+
 def acknowledge(wiring: Wiring, decided: Iterable[tuple[Finding, datetime, str]], by: str, now: datetime) -> _ByFinding:
     """Silences each finding until its time, with its reason."""
     added = {
         finding.id: Acknowledgement(until, reason, by, now, terms_decided(finding))
         for finding, until, reason in decided
     }
-    _update_acknowledgements(wiring, lambda before: in_force(before, now) | added)
+    _update_acknowledgements(wiring, now, lambda before: in_force(before, now) | added)
     return added
 
 
-def withdraw(wiring: Wiring, findings: Sequence[Finding], reason: str, by: str, now: datetime) -> None:
-    """Takes acknowledgements back, also those from when the grant had another kind of finding, or another id."""
-    lasting, grants = in_force(wiring.store.acknowledgements.read(), now), {key_for(each.grant) for each in findings}
-    cleared = {key for each in findings for key in ids_sharing_assignment(each)}
-    cleared |= {key for key, each in lasting.items() if each.terms and each.terms.grant in grants}
-    ended = sorted(cleared & lasting.keys())
-    _update_acknowledgements(wiring, lambda before: {key: each for key, each in before.items() if key not in cleared})
-    withdrawals = (AuditEvent(at=now, finding=key, event=events.WITHDRAWN, by=by, detail=reason) for key in ended)
+def replace_acknowledgement(
+    wiring: Wiring, seen: StoreSnapshot, finding: Finding, until: datetime, reason: str, by: str
+) -> Acknowledgement:
+    """Acknowledges a finding in the place of what `seen` has in force for it. Raises OvertakenError."""
+    now = wiring.clock()
+    added = Acknowledgement(until, reason, by, now, terms_decided(finding))
+
+    def replaced(before: _ByFinding) -> _ByFinding:
+        earlier = _as_seen(before, [finding], seen, now)
+        # One grant can have two open findings, each with an acknowledgement of its own.
+        ended = {key for key in earlier if key not in seen.recorded or seen.recorded[key].status is Status.RESOLVED}
+        return {key: each for key, each in in_force(before, now).items() if key not in ended} | {finding.id: added}
+
+    _update_acknowledgements(wiring, now, replaced)
+    return added
+
+
+def withdraw(
+    wiring: Wiring, findings: Sequence[Finding], reason: str, by: str, now: datetime, seen: StoreSnapshot | None = None
+) -> None:
+    """Takes acknowledgements back, also those from when the grant had another kind of finding, or another id.
+
+    Raises OvertakenError if they are no longer those that `seen` has.
+    """
+    told: list[str] = []
+
+    def without(before: _ByFinding) -> _ByFinding:
+        ended, index = _as_seen(before, findings, seen, now), AcknowledgementIndex(before, now)
+        # One that was made for an earlier finding ends in the history of both.
+        told[:] = sorted({*ended, *(each.id for each in findings if index.concerning(each))})
+        return {key: each for key, each in before.items() if key not in ended}
+
+    _update_acknowledgements(wiring, now, without)
+    withdrawals = (AuditEvent(at=now, finding=key, event=events.WITHDRAWN, by=by, detail=reason) for key in told)
     archive(wiring.store, ACKNOWLEDGEMENTS, withdrawals, wiring.settings.history_kept)
+
+
+def _as_seen(noted: _ByFinding, findings: Sequence[Finding], seen: StoreSnapshot | None, now: datetime) -> _ByFinding:
+    """Those in force for the findings. Raises OvertakenError if `seen` has others."""
+
+    def among(every: _ByFinding) -> _ByFinding:
+        index = AcknowledgementIndex(every, now)
+        return {key: each for finding in findings for key, each in index.concerning(finding).items()}
+
+    found = among(noted)
+    if seen and found != among(seen.all_acknowledged):
+        raise OvertakenError
+    return found
 
 
 def removal_scheduler(
@@ -77,8 +119,11 @@ def removal_scheduler(
     due_for: Callable[[str], datetime | None],
     reason_for: Callable[[str], str],
     scopes: Sequence[str] = (),
+    by: str | None = None,
 ) -> RemovalScheduler:
-    who = partial(current_user, wiring)
+    def who() -> str:
+        return by or current_user(wiring)
+
     return RemovalScheduler(
         wiring.stored(), wiring.settings, wiring.clock, due_for=due_for, reason_for=reason_for, who=who, scopes=scopes
     )
@@ -140,13 +185,13 @@ def keep_adopted(wiring: Wiring, adopter: Adopter, adoption: Adoption) -> None:
             )
 
 
-def _update_acknowledgements(wiring: Wiring, change: Callable[[_ByFinding], _ByFinding]) -> None:
+def _update_acknowledgements(wiring: Wiring, now: datetime, change: Callable[[_ByFinding], _ByFinding]) -> None:
     """Those that it drops go to the archive first, so that the history keeps them."""
 
     def archiving(before: _ByFinding) -> _ByFinding:
         after = change(before)
         lost = {key: each for key, each in before.items() if after.get(key) != each}
-        archive(wiring.store, ACKNOWLEDGEMENTS, events.of_acknowledgements(lost), wiring.settings.history_kept)
+        archive(wiring.store, ACKNOWLEDGEMENTS, events.of_acknowledgements(lost, now), wiring.settings.history_kept)
         return after
 
     wiring.store.acknowledgements.update(archiving)

@@ -122,7 +122,7 @@ def test_every_route_needs_the_key_or_a_sign_in_and_is_in_the_openapi_file():
     triggers = [each.get_trigger().get_dict_repr() for each in functions().values()]
     routes = [each for each in triggers if each["type"] == "httpTrigger"]
     keyless = {each["route"] for each in routes if each["authLevel"].value != "function"}
-    assert keyless == {"view", "view/access", "findings/{id}/ack"}
+    assert keyless == {"view", "view/access", "view/findings/{id}", "findings/{id}/ack", "findings/{id}/removal"}
     described = yaml.safe_load((REPOSITORY / "docs" / "openapi.yaml").read_text())["paths"]
     assert {(f"/{each['route']}", str(method).lower()) for each in routes for method in each["methods"]} == {
         (path, method) for path, methods in described.items() for method in methods
@@ -162,3 +162,12 @@ def test_a_scope_or_state_that_was_never_read_is_no_all_clear(deployed, tenant):
         assert deployed.request("GET", "report", **unknown).headers["X-Evidence"] == "partial"
     listed = deployed.estate.run("findings", "--scope", SUBSCRIPTION_SCOPE)
     assert (listed.code, "has not been scanned" in listed.err) == (3, True)
+
+
+def test_a_comma_may_be_part_of_a_name(deployed):
+    for name in ("Doe, Jane", "Ada", "Bob"):
+        deployed.estate.unmanaged(name)
+    deployed.full_scan()
+    for given, count in (("Doe, Jane", 1), ("Doe, Jane,Ada", 2), ("Ada, Bob", 2), (f"{guid('Ada')}, {guid('Bob')}", 2)):
+        assert len(deployed.findings(principal=given)) == count
+    assert len(deployed.get("access", principal="Doe, Jane,Ada")["access"]) == 2

@@ -3,12 +3,14 @@
 import base64
 import json
 from contextlib import closing
+from datetime import timedelta
 
 import pytest
 
 from reconciler.model import limits
+from reconciler.triage import accepting
 from tests.harness.sign_in_proxy import OBJECT_ID, SignInProxy, principal_header
-from tests.standin import OWNER
+from tests.standin import OWNER, SUBSCRIPTION_SCOPE
 from tests.standin.loopback import LoopbackServer, Reply
 from tests.support import guid
 from tests.support.deployed import APPROVERS, KEY, READERS
@@ -139,6 +141,7 @@ def test_another_site_cannot_post(deployed, finding, headers, status):
         (DECISION | {"reason": "x" * 1001}, "1,000"),
         (DECISION | {"until": "2020-01-01"}, "not in the future"),
         (DECISION | {"until": "9999-12-31"}, "give a date"),
+        (DECISION | {"until": "2207-03-31"}, "years from now"),
     ],
 )
 def test_a_faulty_decision_is_refused_with_its_cause(deployed, finding, body, cause):
@@ -179,3 +182,50 @@ def test_a_linked_finding_is_shown_even_beyond_what_a_page_lists(deployed, findi
         for params in ({}, {"finding": finding})
     )
     assert (f'"{finding}"' in whole, "Only the worst 1 of 2" in whole, f'"{finding}"' in linked) == (False, True, True)
+
+
+def send(deployed, method, finding, route, body=b"", **headers):
+    headers = APPROVER | (JSON if body else {}) | {name.replace("_", "-"): value for name, value in headers.items()}
+    return deployed.request(method, f"findings/{finding}/{route}", body, headers)
+
+
+@pytest.mark.parametrize(("method", "route"), [("DELETE", "ack"), ("POST", "removal"), ("DELETE", "removal")])
+def test_every_decision_needs_an_approver_and_our_own_page(deployed, finding, method, route):
+    post(deployed, finding, APPROVER | JSON)
+    body = DECISION if method == "POST" else {"reason": "why"}
+    for headers, status in (({}, 401), (READER, 403), (APPROVER | {"Origin": "https://other.example"}, 403)):
+        assert deployed.request(method, f"findings/{finding}/{route}", body, headers | JSON).status_code == status
+    assert send(deployed, method, finding, route, body, If_Match='"earlier"').status_code == 412
+    assert acknowledged(deployed)
+
+
+def test_a_withdrawal_needs_no_body_and_may_be_repeated(deployed, finding):
+    post(deployed, finding, APPROVER | JSON)
+    assert [send(deployed, "DELETE", finding, "ack").status_code for _ in range(2)] == [200, 200]
+    events = deployed.get("history")["events"]
+    assert [each["event"] for each in events] == ["appeared", "acknowledged", "withdrawn"]
+    assert (events[-1]["by"].startswith("approver@"), acknowledged(deployed)) == (True, None)
+
+
+def test_a_removal_needs_the_opt_in_passes_the_gates_and_asks_nothing_of_azure(deployed, finding, standin):
+    assert send(deployed, "POST", finding, "removal", DECISION).status_code == 403
+    deployed.estate.configure(f'[changes.remove]\nkinds = ["scheduled"]\nscopes = ["{SUBSCRIPTION_SCOPE}"]')
+    deployed.get("doctor")
+    standin.requests.clear()
+    post(deployed, finding, APPROVER | JSON, DECISION | {"until": "60d"})
+    assert send(deployed, "POST", finding, "removal", DECISION).status_code == 409
+    assert send(deployed, "POST", finding, "removal", DECISION | {"until": "90d"}).status_code == 200
+    assert deployed.findings()[0]["scheduled"]["by"].startswith("approver@")
+    assert [each for each in standin.requests if "/subscriptions" in each[1]] == []
+
+
+def test_of_two_approvers_at_once_the_later_is_refused(deployed, finding):
+    wiring = deployed.estate.wiring()
+    seen, now = wiring.records(), wiring.clock()
+    post(deployed, finding, APPROVER | JSON)
+    found = seen.get(finding).finding
+    with pytest.raises(accepting.OvertakenError):
+        accepting.replace_acknowledgement(wiring, seen, found, now + timedelta(days=1), "mine", "me")
+    with pytest.raises(accepting.OvertakenError):
+        accepting.withdraw(wiring, [found], "", "me", now, seen)
+    assert acknowledged(deployed)["reason"] == "ticket 4711"

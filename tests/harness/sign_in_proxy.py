@@ -60,6 +60,9 @@ class _Handler(BaseHTTPRequestHandler):
         if url.path == "/.auth/login/aad":
             state = urlencode({"state": params.get("post_login_redirect_uri", "/.auth/login/done")})
             return self._answer(302, {"Location": f"{proxy.url}{ENTRA}?{state}"})
+        if url.path == "/.auth/logout":
+            back = params.get("post_logout_redirect_uri", "/.auth/logout/done")
+            return self._answer(302, {"Location": back, "Set-Cookie": f"{COOKIE}=; Path=/; Max-Age=0"})
         if url.path == ENTRA:
             proxy.sessions[session := str(uuid.uuid4())] = proxy.person
             cookie = f"{COOKIE}={session}; Path=/; HttpOnly"
@@ -79,7 +82,7 @@ class _Handler(BaseHTTPRequestHandler):
         reply = proxy.deployed.request(self.command, path, body, headers, **params)
         return self._answer(reply.status_code, reply.headers, reply.get_body())
 
-    do_POST = do_OPTIONS = do_GET
+    do_POST = do_DELETE = do_OPTIONS = do_GET
 
     def _answer(self, status, headers=None, body=b""):
         self.server.answered.append((self.command, status))

@@ -1,5 +1,7 @@
 """What a person does with a page."""
 
+from datetime import UTC, datetime, timedelta
+
 # Shorter than the usual guard, because every failing assertion waits it out.
 HANG_MILLISECONDS = 120_000
 
@@ -23,3 +25,13 @@ def downloaded(page, what):
 
 def is_dark(page):
     return page.evaluate("getComputedStyle(document.body).backgroundColor.match(/\\d+/g).every(part => part < 64)")
+
+
+def day_in(days):
+    return str(datetime.now(UTC).date() + timedelta(days=days))
+
+
+def acknowledge(page, reason):
+    page.get_by_label("Why it may stay").fill(reason)
+    with page.expect_response("**/ack"):
+        page.locator(".acknowledge .primary").click()

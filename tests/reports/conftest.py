@@ -5,6 +5,8 @@ from playwright.sync_api import expect, sync_playwright
 
 from reconciler.reports.html import render_html
 from tests.harness import require
+from tests.harness.sign_in_proxy import SignInProxy
+from tests.support.deployed import APPROVERS
 
 from .browsing import HANG_MILLISECONDS
 
@@ -49,4 +51,23 @@ def show(browser, tmp_path):
     yield show
     context.close()
     assert [url for url in requests if not url.startswith((path.as_uri(), "blob:"))] == []
+    assert errors == []
+
+
+@pytest.fixture
+def app(deployed):
+    with SignInProxy(deployed) as proxy:
+        proxy.person = ("approver@example.com", [APPROVERS])
+        deployed.turn_on_sign_in(proxy.url)
+        yield proxy
+
+
+@pytest.fixture
+def page(browser):
+    context, errors = browser.new_context(viewport={"width": 1400, "height": 900}), []
+    context.set_default_timeout(HANG_MILLISECONDS)
+    context.on("weberror", lambda error: errors.append(error.error))
+    context.on("console", lambda message: "Content Security Policy" in message.text and errors.append(message.text))
+    yield context.new_page()
+    context.close()
     assert errors == []

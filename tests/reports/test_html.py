@@ -179,8 +179,8 @@ class TestFinding:
         expect(page.locator("#announcement")).to_have_text("Copied")
         assert pasted(page) == text
 
-    def test_a_copied_link_leaves_out_the_function_key(self, show):
-        page = show(report(OLD), f"?code=secret#{OLD.id}")
+    def test_a_copied_link_leaves_out_a_key_or_a_signature(self, show):
+        page = show(report(OLD), f"?code=secret&sv=2024-11-04&sig=secret#{OLD.id}")
         page.get_by_role("button", name="Copy link to this finding").click()
         expect(page.locator("#announcement")).to_have_text("Copied")
         assert pasted(page).endswith(f"/report.html#{OLD.id}")

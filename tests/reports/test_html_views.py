@@ -15,7 +15,17 @@ from reconciler.model.states import StateStatus
 from reconciler.reports.csv import render_csv
 
 from .browsing import downloaded, is_dark, listed, pasted
-from .samples import HOSTILE_TEXTS, NOW, finding, many_findings, report, report_holding, state, subscription
+from .samples import (
+    HOSTILE_TEXTS,
+    NOW,
+    finding,
+    full_report,
+    many_findings,
+    report,
+    report_holding,
+    state,
+    subscription,
+)
 
 READ = {
     "counts": Counts(assignments=3, managed=3),
@@ -93,15 +103,29 @@ def test_a_link_within_the_page_keeps_the_view(show):
     assert page.url.endswith("#role=Reader")
 
 
-def test_paging_keeps_the_keyboards_place_to_the_last_page(show):
-    page = show(report(*many_findings(120)))
-    following = page.get_by_role("button", name="Next", exact=True)
-    following.focus()
-    for _ in range(3):
-        page.keyboard.press("Enter")
-    expect(page.locator("#pages span")).to_have_text("Page 3 of 3")
-    expect(following).to_be_focused()
-    expect(following).to_be_in_viewport()
+def test_a_shared_view_and_the_next_page_start_at_the_top_of_the_list(show):
+    page = show(full_report(*many_findings(600)), "#role=Reader")
+    expect(page.locator(".finding").first).to_be_in_viewport()
+    page.get_by_role("button", name="Next", exact=True).click()
+    expect(page.locator("#pages span")).to_have_text("Page 2 of 3")
+    expect(page.locator(".finding").first).to_be_in_viewport()
+    expect(page.locator("#findings")).to_be_focused()
+
+
+def test_each_choice_counts_what_the_other_filters_let_through(show):
+    owners = [finding(number, role_name="Owner", severity=Severity.HIGH) for number in range(2)]
+    page = show(report(*owners, finding(2, role_name="Owner"), finding(3, role_name="Reader")), "#severity=high")
+    expect(page.locator("[name=role] option")).to_have_text(["All roles", "Owner (2)", "Reader (0)"])
+    page.select_option("[name=role]", "Owner")
+    expect(page.locator("[name=severity] option")).to_have_text(["All severities", "high (2)", "medium (1)"])
+
+
+@pytest.mark.parametrize("query", ["jdoe@example.com", "Doe, Jane"])
+def test_search_finds_a_person_by_either_name(show, query):
+    jane = finding(0, principal_name="Doe, Jane", sign_in_name="JDoe@example.com")
+    page = show(report(jane, finding(1)))
+    page.get_by_role("searchbox").fill(query)
+    assert listed(page) == [jane.id]
 
 
 def test_print_gives_every_row_that_the_filter_lets_through(show):
@@ -124,13 +148,13 @@ def test_the_theme_is_remembered(show):
 @pytest.mark.parametrize("text", HOSTILE_TEXTS.values(), ids=HOSTILE_TEXTS)
 def test_the_csv_is_the_commands_own(show, text):
     rendered = report_holding(text)
-    assert downloaded(show(rendered), "the CSV") == render_csv(rendered)
+    assert downloaded(show(rendered), "the CSV") == "\ufeff" + render_csv(rendered)
 
 
 def test_the_csv_says_its_filter_and_no_search_becomes_a_formula(show):
     page = show(report(finding(0, description="a;=1"), finding(1)))
     page.get_by_role("searchbox").fill("a;=1")
-    [row] = csv.DictReader(io.StringIO(downloaded(page, "the CSV")))
+    [row] = csv.DictReader(io.StringIO(downloaded(page, "the CSV")[1:]))
     assert (row["id"], row["filter"]) == (finding(0).id, "search a;'=1")
 
 
@@ -140,6 +164,8 @@ def test_the_import_blocks_are_those_of_the_filtered_list_and_a_doubtful_one_is_
     text = downloaded(page, "the import blocks")
     assert "\n".join(line for line in text.split("\n") if not line.startswith("#")).strip() == sure.fix.steps[0].text
     assert [each in text for each in ("shop.tfstate", doubtful.id, finding(2).id)] == [True, True, False]
+    assert text.startswith("# 1 of 2 findings can be imported.")
+    expect(page.locator("#exports")).to_contain_text("Import blocks (1, and 1 commented out)")
     page.get_by_role("button", name="Copy the import blocks").click()
     expect(page.locator("#announcement")).to_have_text("Copied")
     assert pasted(page) == text

@@ -5,7 +5,6 @@ import io
 import json
 import shlex
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.harness.sign_in_proxy import SignInProxy
@@ -14,35 +13,10 @@ from tests.support import GROUP, cli, guid
 from tests.support.cards import links_of
 from tests.support.deployed import APPROVERS, KEY, READERS
 
-from .browsing import HANG_MILLISECONDS, downloaded, listed, pasted
+from .browsing import acknowledge, day_in, downloaded, listed, pasted
 from .samples import HOSTILE_TEXTS
 
 HOSTILE = " ".join(HOSTILE_TEXTS.values())
-
-
-@pytest.fixture
-def app(deployed):
-    with SignInProxy(deployed) as proxy:
-        proxy.person = ("approver@example.com", [APPROVERS])
-        deployed.turn_on_sign_in(proxy.url)
-        yield proxy
-
-
-@pytest.fixture
-def page(browser):
-    context, errors = browser.new_context(viewport={"width": 1400, "height": 900}), []
-    context.set_default_timeout(HANG_MILLISECONDS)
-    context.on("weberror", lambda error: errors.append(error.error))
-    context.on("console", lambda message: "Content Security Policy" in message.text and errors.append(message.text))
-    yield context.new_page()
-    context.close()
-    assert errors == []
-
-
-def acknowledge(page, reason):
-    page.get_by_label("Why it may stay").fill(reason)
-    with page.expect_response("**/ack"):
-        page.get_by_role("button", name="Acknowledge", exact=True).click()
 
 
 def test_from_a_card_to_a_decision_in_two_clicks(deployed, app, page, teams):
@@ -52,10 +26,10 @@ def test_from_a_card_to_a_decision_in_two_clicks(deployed, app, page, teams):
     deployed.timer("notify_timer")
     page.goto(links_of(teams[0])["Acknowledge"])
     expect(page.get_by_label("Why it may stay")).to_be_focused()
-    page.get_by_label("Last day").fill("2090-01-31")
+    page.get_by_label("Last day").fill(day_in(90))
     acknowledge(page, "ticket 4711")
     for _ in range(2):
-        expect(page.locator(".acknowledgement")).to_contain_text("until 2090-02-01 00:00 UTC, by approver@example.com")
+        expect(page.locator(".acknowledgement")).to_contain_text(f"until {day_in(90)}, by approver@example.com")
         expect(page.locator(".history b")).to_have_text(["appeared", "acknowledged"])
         page.reload()
     assert deployed.findings()[0]["acknowledged"]["reason"] == "ticket 4711"
@@ -68,7 +42,7 @@ def test_a_refused_acknowledgement_says_so(deployed, app, page, tenant):
     tenant.revoke(assignment)
     deployed.full_scan()
     acknowledge(page, "late")
-    expect(page.get_by_role("alert")).to_have_text("Not acknowledged. This finding has been resolved meanwhile.")
+    expect(page.locator(".outcome")).to_have_text("Not saved. This finding has been resolved meanwhile.")
 
 
 def test_a_reader_gets_no_form_and_can_ask_who_has_access(deployed, app, page):
@@ -78,9 +52,8 @@ def test_a_reader_gets_no_form_and_can_ask_who_has_access(deployed, app, page):
     deployed.full_scan()
     page.goto(f"{app.url}/api/view?finding={deployed.findings()[0]['id']}")
     expect(page.get_by_text("Only an approver can acknowledge it.")).to_be_visible()
-    page.get_by_role("button", name="Who has access").click()
-    page.get_by_label("Only roles that can grant roles").check()
-    page.get_by_role("button", name="Show access").click()
+    page.get_by_role("link", name="Who has access").click()
+    page.get_by_label("Can grant roles").check()
     expect(page.locator("#access tbody tr")).to_contain_text(["azurerm_role_assignment.admins"])
 
 
@@ -161,7 +134,7 @@ def test_ten_thousand_findings_are_filtered_exported_and_triaged(deployed, app, 
     expect(page.locator("#count")).to_have_text("10,000 findings")
     page.select_option("[name=role]", "Owner")
     assert downloaded(page, "the import blocks").count("\nimport {") == 100
-    rows = list(csv.DictReader(io.StringIO(downloaded(page, "the CSV"))))
+    rows = list(csv.DictReader(io.StringIO(downloaded(page, "the CSV").removeprefix("\ufeff"))))
     with (tmp_path / "decided.csv").open("w", newline="") as file:
         sheet = csv.DictWriter(file, rows[0])
         sheet.writeheader()
@@ -178,7 +151,7 @@ def test_a_scans_page_has_its_access_and_commands_that_work_from_any_folder(esta
     page.goto((tmp_path / "a.html").as_uri())
     page.get_by_role("button", name="Who has access").click()
     expect(page.locator("#access-rows tr")).to_contain_text(["azurerm_role_assignment.Auditors", "nobody"])
-    page.get_by_role("link", name="its finding").click()
+    page.get_by_role("link", name="redundant").click()
     expect(page.locator(".history b")).to_have_text(["appeared"])
     command = page.locator("pre", has_text="rbac-reconciler remove").first.inner_text()
     monkeypatch.chdir(tmp_path.parent)

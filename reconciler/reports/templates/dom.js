@@ -15,17 +15,20 @@ function element(tag, properties, ...children) {
 const span = (className, ...children) => element("span", { className }, ...children);
 const div = (className, ...children) => element("div", { className }, ...children);
 
+const paragraph = (className, ...children) => element("p", { className }, ...children);
+
 const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 
 const DATA = JSON.parse(byId("about").textContent);
 
 // `total` also counts the rows that the page has no room for.
-function readTable(id) {
-  const { columns, texts, rows, total } = JSON.parse(byId(id).textContent);
+function unpackTable({ columns, texts, rows, total }) {
   const unpack = (value) => (typeof value === "number" ? texts[value] : Array.isArray(value) ? value.map(unpack) : value);
   const named = (row) => Object.fromEntries(columns.map((column, position) => [column, unpack(row[position])]));
   return [rows.map(named), total];
 }
+
+const readTable = (id) => unpackTable(JSON.parse(byId(id).textContent));
 
 async function writeClipboard(text) {
   try {

@@ -1,24 +1,25 @@
-// The findings that the filters let through, as files.
+// The rows that the filters let through, as files.
 
 // As in csv.py: no part of a cell may look like a formula.
 const FORMULA_START = /(?:^|(?<=;))(?=[\s"]*[-=+@\uff0d\uff1d\uff0b\uff20])/g;
 
-function setCells(cells, values) {
-  for (const [column, value] of Object.entries(values)) cells[DATA.sheet.indexOf(column)] = value.replace(FORMULA_START, "'");
-  return cells;
-}
+// Without it, Excel reads the file in the computer's own code page.
+const BYTE_ORDER_MARK = "\ufeff";
 
-function asCsv(findings, filter) {
+function asCsv(sheet, items, filter) {
   const quoted = (cell) => (/[",\r\n]/.test(cell) ? `"${cell.replaceAll('"', '""')}"` : cell);
-  const rows = findings.map((finding) => setCells([...finding.cells], { filter: [DATA.scanned, filter].filter(Boolean).join("; ") }));
-  return [DATA.sheet, ...rows].map((row) => `${row.map(quoted).join(",")}\r\n`).join("");
+  const narrowing = [DATA.scanned, filter].filter(Boolean).join("; ").replace(FORMULA_START, "'");
+  const rows = items.map((item) => item.cells.with(sheet.indexOf("filter"), narrowing));
+  return [sheet, ...rows].map((row) => `${row.map(quoted).join(",")}\r\n`).join("");
 }
 
 function asImports(findings, filter) {
   const comment = (text) => `# ${text.replace(/[\p{Cc}\u2028\u2029]+/gu, " ")}`;
   const imports = findings.filter((finding) => finding.imports);
+  const ready = imports.filter((finding) => finding.is_importable).length;
   const head = [
-    `${number(imports.length)} of ${counted(findings.length, "finding")} can be imported. Each block belongs in its own stack.`,
+    `${number(ready)} of ${counted(findings.length, "finding")} can be imported. Each block belongs in its own stack.`,
+    ready < imports.length && `The blocks of ${number(imports.length - ready)} more are commented out. Each says what to do first.`,
     DATA.scanned && `Scanned: ${DATA.scanned}.`,
     filter && `Filtered by ${filter}.`,
     DATA.isPartial && "The evidence is partial.",
@@ -32,21 +33,26 @@ function asImports(findings, filter) {
 function downloadButton(description, fileName, makeText) {
   const button = element("button", { type: "button", ariaLabel: description }, "Download");
   button.addEventListener("click", () => {
-    const href = URL.createObjectURL(new Blob([makeText()], { type: "application/octet-stream" }));
+    const href = URL.createObjectURL(new Blob([fileName.endsWith(".csv") ? BYTE_ORDER_MARK : "", makeText()], { type: "application/octet-stream" }));
     element("a", { href, download: fileName }).click();
     setTimeout(() => URL.revokeObjectURL(href), 60_000);
   });
   return button;
 }
 
+const exportButtons = (label, name, fileName, makeText) =>
+  span("export", span("muted", label), copyButton("Copy", `Copy ${name}`, makeText), downloadButton(`Download ${name}`, fileName, makeText));
+
+const viewLinkButton = () => copyButton("Copy link to this view", "Copy link to this view", () => view.link(new URLSearchParams(view.values)));
+
 function showExports(findings, filter) {
-  const pair = (label, name, fileName, makeText) =>
-    span("export", span("muted", label), copyButton("Copy", `Copy ${name}`, makeText), downloadButton(`Download ${name}`, fileName, makeText));
-  const importable = findings.filter((finding) => finding.imports).length;
+  const ready = findings.filter((finding) => finding.is_importable).length;
+  const waiting = findings.filter((finding) => finding.imports).length - ready;
+  const imports = `Import blocks (${number(ready)}${waiting ? `, and ${number(waiting)} commented out` : ""})`;
   const offers = [
-    importable && pair(`Import blocks (${number(importable)})`, "the import blocks", "imports.tf", () => asImports(findings, filter)),
-    findings.length && pair(`CSV for triage (${number(findings.length)})`, "the CSV", "findings.csv", () => asCsv(findings, filter)),
-    copyButton("Copy link to this view", "Copy link to this view", () => view.link(new URLSearchParams(view.values))),
+    ready + waiting && exportButtons(imports, "the import blocks", "imports.tf", () => asImports(findings, filter)),
+    findings.length && exportButtons(`CSV for triage (${number(findings.length)})`, "the CSV", "findings.csv", () => asCsv(DATA.sheet, findings, filter)),
+    viewLinkButton(),
   ];
   byId("exports").replaceChildren(...offers.filter(Boolean));
 }

@@ -33,7 +33,8 @@ function findingSummary(finding) {
       "kind",
       element("code", {}, finding.kind),
       !finding.certain && span("badge warning", "uncertain"),
-      finding.acknowledged_until && span("badge", "acknowledged"),
+      finding.widened && span("badge warning", "widened"),
+      finding.acknowledgement && span("badge", finding.is_silenced ? "acknowledged" : "acknowledged earlier"),
       finding.removal && span("badge", "removal scheduled"),
     ),
     pair("grant", finding.principal, finding.role),
@@ -48,9 +49,9 @@ function findingBody(finding) {
   return div(
     "body",
     element("p", { className: "reason" }, finding.reason),
-    finding.acknowledgement && element("p", { className: "acknowledgement" }, `Acknowledged ${finding.acknowledgement}`),
+    finding.supersedes && paragraph("muted", "It took the place of the finding ", linkTo(finding.supersedes), "."),
     !finding.certain && element("p", { className: "muted" }, "Uncertain: the evidence does not settle this. Check before you act."),
-    acknowledging(finding),
+    ...decisions(finding),
     finding.relation && comparison(finding),
     div(
       "halves",

@@ -8,14 +8,9 @@ class FindingList {
     this.form = byId("filters");
     this.pager = new Pager(byId("pages"), byId("rows"), findingRow);
     this.chartButtons = document.querySelectorAll("[data-filter]");
-    for (const name of ["team", "state", "stack", "role", "creator"]) offerFacet(this.form.elements[name], findings);
-    bindForm(this.form);
+    this.filters = new FilterForm(this.form, findings, FINDING_FACETS, { search: searching(searchText) }, byId("no-match"));
     // A form with one text field and no button is submitted by Enter.
     this.form.addEventListener("submit", () => byId("rows").querySelector("summary")?.focus());
-    byId("clear").addEventListener("click", () => {
-      view.change(withoutFilters());
-      this.form.elements.search.focus();
-    });
     byId("rows").addEventListener("keydown", moveBetweenRows);
     document.addEventListener("keydown", (event) => this.searchOnSlash(event));
     for (const button of this.chartButtons) button.addEventListener("click", () => this.toggleFilter(button));
@@ -23,26 +18,37 @@ class FindingList {
 
   show(values) {
     const linked = this.findings.find((finding) => finding.id === values.finding);
-    if (linked && !matcher(values)(linked)) return view.change({ ...withoutFilters(), finding: linked.id, then: values.then }, { replace: true });
-    fillForm(this.form, values);
+    if (linked && this.filters.judge(values)(linked).length) return view.change({ ...this.filters.cleared(), finding: linked.id, then: values.then }, { replace: true });
     const order = ORDERS[values.order] ?? null;
     if (!this.sorted.has(order)) this.sorted.set(order, order ? [...this.findings].sort(order) : this.findings);
-    const matches = this.sorted.get(order).filter(matcher(values));
-    const { total } = this;
-    const filter = filterInWords(this.form, values);
+    const matches = this.summarise(this.sorted.get(order), values);
     for (const button of this.chartButtons) button.ariaPressed = values[button.dataset.filter] === button.value;
     this.pager.show(matches, linked ? Math.floor(matches.indexOf(linked) / PAGE_SIZE) + 1 : values.page);
-    byId("count").textContent = `${matches.length < total ? `${number(matches.length)} of ` : ""}${counted(total, "finding")}`;
     byId("no-match").hidden = matches.length > 0;
-    byId("filter").textContent = filter || "None";
-    showExports(matches, [filter, this.findings.length < total && `the worst ${number(this.findings.length)}`].filter(Boolean).join("; "));
     if (linked) this.reveal(linked, values.then);
+  }
+
+  // Brings the counts and the exports up to date, and gives the findings that match.
+  summarise(findings, values) {
+    const matches = this.filters.apply(findings, values);
+    const filter = this.filters.inWords(values);
+    byId("count").textContent = shareOf(matches.length, this.total, "finding");
+    byId("filter").textContent = filter || "None";
+    showExports(matches, [filter, findings.length < this.total && `the worst ${number(findings.length)}`].filter(Boolean).join("; "));
+    return matches;
+  }
+
+  // Its row stays where it is, even if it no longer matches, so that the outcome can be read.
+  redraw(finding) {
+    this.summarise(this.sorted.get(ORDERS[view.values.order] ?? null), view.values);
+    byId(finding.id)?.replaceWith(findingRow(finding));
+    return openFinding(finding);
   }
 
   reveal(finding, then) {
     const row = openFinding(finding);
     row.scrollIntoView();
-    if (then === "acknowledge") row.querySelector("[name=reason]")?.focus();
+    if (then === "acknowledge") row.querySelector(".acknowledge [name=reason]")?.focus();
   }
 
   toggleFilter({ dataset, value }) {
@@ -51,14 +57,12 @@ class FindingList {
   }
 
   searchOnSlash(event) {
-    if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target.matches("input")) return;
+    if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target.matches("input") || this.form.closest("[hidden]")) return;
     event.preventDefault();
     this.form.elements.search.select();
     this.form.elements.search.focus();
   }
 }
-
-const withoutFilters = () => Object.fromEntries(FILTERS.map((name) => [name, ""]));
 
 function moveBetweenRows(event) {
   const sibling = { ArrowDown: "nextElementSibling", ArrowUp: "previousElementSibling" }[event.key];

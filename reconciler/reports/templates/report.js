@@ -2,16 +2,12 @@
 
 const THEME_KEY = "rbac-reconciler-theme";
 
-function sayIfUnknown(findings, id) {
-  const notice = byId("unknown-finding");
-  notice.hidden = !id || findings.some((finding) => finding.id === id);
-  if (notice.hidden) return;
-  notice.textContent = `Finding ${id} is not in this report. It may be resolved, or lie in a scope that was not read.`;
-  notice.focus();
-}
+// Set once the page has started.
+let findingList = null;
 
 // A file may be opened long after it was made.
 function showAge() {
+  if (!byId("as-of")) return;
   const minutes = Math.max(Math.floor((Date.now() - Date.parse(byId("as-of").dateTime)) / 60_000), 0);
   const [size, unit] = minutes >= 2880 ? [1440, "day"] : minutes >= 120 ? [60, "hour"] : [1, "minute"];
   const age = counted(Math.floor(minutes / size), unit);
@@ -64,35 +60,49 @@ function unfoldForPrint() {
   addEventListener("afterprint", () => closed.forEach((each) => (each.open = false)), { once: true });
 }
 
-function start() {
-  const [findings, total] = readTable("data");
-  const list = byId("findings") && new FindingList(findings, total);
-  const access = byId("access-rows") && new AccessList(...readTable("access-data"), findings);
+function showLists() {
+  const [findings, total] = byId("data") ? readTable("data") : [[], 0];
+  const [unlisted] = byId("unlisted-data") ? readTable("unlisted-data") : [];
+  findingList = byId("findings") && new FindingList(findings, total);
+  const access = byId("who") && new AccessList(...readTable("access-data"), findings);
   const tabs = document.querySelectorAll("#tabs button");
   for (const tab of tabs) tab.addEventListener("click", () => view.change({ tab: tab.value }));
   view.listeners.push((values) => {
-    const showsAccess = values.tab === "access" && tabs.length > 0;
+    const showsAccess = Boolean(access) && (values.tab === "access" || tabs.length === 0);
     for (const tab of tabs) tab.ariaPressed = Boolean(tab.value) === showsAccess;
-    if (tabs.length) byId("who").hidden = !showsAccess;
-    if (list) byId("findings").hidden = showsAccess;
+    if (access) byId("who").hidden = !showsAccess;
+    if (findingList) byId("findings").hidden = showsAccess;
     byId("filter").textContent = DATA.filter || "None";
-    (showsAccess ? access : list)?.show(values);
-    sayIfUnknown(findings, values.finding);
+    (showsAccess ? access : findingList)?.show(values);
+    if (unlisted) showUnlisted(values.finding, findings, unlisted);
   });
   const follow = () => {
     view.read();
     view.show();
   };
-  offerThemes();
-  showAge();
-  setInterval(showAge, 60_000);
-  document.addEventListener("click", jumpWithinPage);
-  addEventListener("beforeprint", unfoldForPrint);
   addEventListener("hashchange", follow);
   view.takeOverQuery();
   follow();
   // While it loads, a browser moves the focus to the fragment's element by itself.
   if (view.values.finding) addEventListener("load", follow);
+  else if (Object.keys(view.values).length) document.querySelector("#tabs, #findings, #who")?.scrollIntoView();
 }
 
-start();
+// The new answer keeps the filters of the list, which are in the fragment.
+function bindQuestion(form) {
+  const button = form.querySelector("button");
+  const label = button.textContent;
+  form.addEventListener("submit", () => {
+    form.action = `${form.action.split("#")[0]}#${new URLSearchParams(Object.entries(view.values).filter(([name]) => name !== "page"))}`;
+    button.textContent = "Asking Azure…";
+  });
+  for (const name of ["pageshow", "hashchange"]) addEventListener(name, () => (button.textContent = label));
+}
+
+offerThemes();
+showAge();
+setInterval(showAge, 60_000);
+document.addEventListener("click", jumpWithinPage);
+addEventListener("beforeprint", unfoldForPrint);
+if (byId("question")) bindQuestion(byId("question"));
+if (byId("standing")) showLists();

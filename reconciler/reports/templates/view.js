@@ -17,10 +17,8 @@ const view = {
     const url = new URL(location.href);
     const linked = ["finding", "then"].filter((name) => url.searchParams.has(name));
     if (!linked.length || location.hash) return;
-    url.hash = new URLSearchParams(linked.map((name) => [name, url.searchParams.get(name)]));
+    url.hash = new URLSearchParams(linked.map((name) => [name, url.searchParams.get(name).trim().toLowerCase()]));
     url.searchParams.delete("then");
-    // The app chooses by it what a very long report lists.
-    if (!DATA.filter) url.searchParams.delete("finding");
     history.replaceState(null, "", url);
   },
 
@@ -39,18 +37,18 @@ const view = {
     for (const listener of this.listeners) listener(this.values);
   },
 
+  // The page's own query is left out: it may hold a function key, or the signature of a blob.
   link(fragment) {
-    const url = new URL(location.href);
-    for (const holdsKey of ["code", "clientId", "format"]) url.searchParams.delete(holdsKey);
-    return `${DATA.url ?? url.href.split(/[?#]/)[0]}${url.search}#${fragment}`;
+    return `${DATA.url ?? location.href.split(/[?#]/)[0]}${DATA.query && `?${DATA.query}`}#${fragment}`;
   },
 };
 
 // Typing a word is one step of the history, not one for each letter.
 function bindForm(form) {
   form.addEventListener("input", ({ target }) => {
-    const isTyping = target.matches("input") && Boolean(view.values[target.name]);
-    view.change({ [target.name]: target.value }, { replace: isTyping });
+    const isSwitch = target.type === "checkbox";
+    const isTyping = target.matches("input") && !isSwitch && Boolean(view.values[target.name]);
+    view.change({ [target.name]: isSwitch && !target.checked ? "" : target.value }, { replace: isTyping });
   });
   form.addEventListener("submit", (event) => event.preventDefault());
 }
@@ -60,7 +58,8 @@ function fillForm(form, values) {
   for (const field of form.elements) {
     const value = values[field.name] ?? "";
     if (field.options && ![...field.options].some((option) => option.value === value)) field.add(new Option(value, value));
-    if (field.value !== value) field.value = value;
+    if (field.type === "checkbox") field.checked = Boolean(value);
+    else if (field.value !== value) field.value = value;
     if (value) field.hidden = false;
   }
 }
@@ -74,9 +73,10 @@ class Pager {
     for (const button of nav.querySelectorAll("button")) {
       button.addEventListener("click", () => {
         if (button.ariaDisabled === "true") return;
-        const top = button.getBoundingClientRect().top;
         view.change({ page: String(this.page + Number(button.value)) });
-        scrollBy(0, button.getBoundingClientRect().top - top);
+        const list = nav.closest("section");
+        list.focus({ preventScroll: true });
+        list.scrollIntoView();
       });
     }
     addEventListener("beforeprint", () => this.printAll());

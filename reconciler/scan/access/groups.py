@@ -7,11 +7,12 @@ from msgspec.structs import replace
 
 from reconciler.azure.people import Member, People
 from reconciler.model import ids
-from reconciler.model.access import Access
+from reconciler.model.access import Access, PrincipalError
 from reconciler.model.coverage import Gap
-from reconciler.model.errors import InputError, ReadError
+from reconciler.model.errors import ReadError
+from reconciler.model.findings import Kind
 from reconciler.model.live import Account, Directory, Principal
-from reconciler.model.principal_types import USER, base_type
+from reconciler.model.text import counted
 from reconciler.transport.parallel import parallel_map
 
 T = TypeVar("T")
@@ -59,7 +60,7 @@ class GroupReader:
 
     def expanded(self, rows: Sequence[Access]) -> Iterator[Access]:
         """Each group's row is followed by those of its members."""
-        of_groups = {each.principal_id: each for each in rows if (each.principal_type or "").endswith("Group")}
+        of_groups = {each.principal_id: each for each in rows if each.is_group}
         members = dict(zip(of_groups, parallel_map(self._members, list(of_groups.values())), strict=True))
         self.not_read += [_UNSEEN_MEMBERS] if of_groups and self._people else []
         for row in rows:
@@ -67,15 +68,28 @@ class GroupReader:
             path = (row.principal_name or row.principal_id, *row.through)
             yield from (_for_member(row, each, path) for each in members.get(row.principal_id, ()))
 
-    def with_accounts(self, rows: list[Access]) -> list[Access]:
-        unknown = (each for each in rows if each.account_enabled is None)
-        users = {each.principal_id for each in unknown if base_type(each.principal_type) == USER}
-        subject = "which accounts are disabled or guests"
+    def with_accounts(self, rows: list[Access], *, is_needed: bool = False) -> list[Access]:
+        """Says who is a guest or disabled. It `is_needed` where the rows are chosen by that."""
+        unknown = [each for each in rows if each.has_unknown_account and each.kind is not Kind.ORPHANED]
+        users, subject = {each.principal_id for each in unknown}, "which accounts are disabled or guests"
         accounts = self._asked(subject, lambda people: people.accounts(users), is_needed=False) if users else None
-        return [
+        rows = [
             replace(each, account_enabled=found.is_enabled, is_guest=found.is_guest)
             if accounts and (found := accounts.get(each.principal_id))
             else each
+            for each in rows
+        ]
+        untold = {each.principal_id for each in rows if each.has_unknown_account} & users
+        if is_needed and untold:
+            self.gaps.append(Gap(subject, f"that is not known of {counted(len(untold), 'principal')}"))
+        return rows
+
+    def with_editors(self, rows: list[Access]) -> list[Access]:
+        """A scan looks up who made an assignment, but not who edited it."""
+        unnamed = {each.changed_by for each in rows if each.changed_by not in (None, each.created_by)}
+        known = self._directory(sorted(filter(None, unnamed))).known if unnamed else {}
+        return [
+            replace(each, changed_by_name=found.name or None) if (found := known.get(each.changed_by or "")) else each
             for each in rows
         ]
 
@@ -106,9 +120,11 @@ class GroupReader:
             matches = "".join(
                 f"\n  {key} {each.principal.sign_in_name or each.principal.type}" for key, each in found.items()
             )
-            raise InputError(f"{given!r} is the name of {len(found)} principals. Give the object id of one:{matches}")
+            raise PrincipalError(
+                f"{given!r} is the name of {len(found)} principals. Give the object id of one:{matches}"
+            )
         if not found and not self.gaps:
-            raise InputError(f"No known principal is called {given!r}. Give its object id or sign-in name.")
+            raise PrincipalError(f"No known principal is called {given!r}. Give its object id or sign-in name.")
         return next(iter(found.values()), None)
 
     def _with_no_grant(self, principal: str) -> Member:

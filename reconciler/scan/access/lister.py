@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from reconciler.azure.people import People
 from reconciler.model import ids
-from reconciler.model.access import Access, AccessReport, Task
+from reconciler.model.access import Access, AccessQuestion, AccessReport, Task
 from reconciler.model.completeness import NO_STATES, sorted_out
-from reconciler.model.coverage import Gap
+from reconciler.model.coverage import Coverage, Gap
 from reconciler.model.filters import Filters
 from reconciler.model.findings import Finding
 from reconciler.model.ledger import Status
@@ -28,6 +28,12 @@ from reconciler.transport.parallel import parallel_map
 # Gives rows their file and line, and says which it could not.
 Locate = Callable[[list[Access]], tuple[list[Access], list[Gap]]]
 
+_OTHER_ACCESS = Gap(
+    "other kinds of access",
+    "Key Vault access policies, Cosmos DB data roles, Entra roles and access keys were not looked at",
+)
+_NEW_MEMBERS = Gap("changes to groups", "someone who has joined a group since then is not listed as a change")
+
 
 @dataclass
 class _Estate:
@@ -35,6 +41,7 @@ class _Estate:
     findings: dict[str, Finding] = field(default_factory=dict)
     recorded: set[str] = field(default_factory=set)
     scopes: list[str] = field(default_factory=list)
+    readings: list[Coverage] = field(default_factory=list)
     states: list[StateRecord] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
     not_read: list[Gap] = field(default_factory=list)
@@ -47,16 +54,14 @@ class AccessLister:
     gatherer: Gatherer
     people: People | None
 
-    def report(
-        self, filters: Filters, *, can_grant: bool = False, expand_groups: bool = False, locate: Locate | None = None
-    ) -> AccessReport:
+    def report(self, filters: Filters, question: AccessQuestion, locate: Locate | None = None) -> AccessReport:
         """The scopes of `filters` choose what is read; without any, those of the settings do."""
         source = self.gatherer.source
         estate = self._read(filters.scopes or self.gatherer.settings.scopes)
         filters.check_roles(source.known_roles(), (each.role_name for each in estate.rows))
         filters.check_owners(self.gatherer.settings.team_names, estate.states)
-        groups = GroupReader(self.people, lambda asked: source.directory(asked)[0], reads_azure=source.reads_azure)
-        rows = _chosen(estate, replace(filters, scopes=(), principals=()), can_grant)
+        groups = self._group_reader()
+        rows = _chosen(estate, replace(filters, scopes=(), principals=()), question)
         reaches = [each for given in filters.principals if (each := groups.reach_of(given, rows, estate.rows))]
         if filters.principals:
             rows = [row for each in reaches for row in each.rows]
@@ -68,7 +73,10 @@ class AccessLister:
         if len(reaches) == len(filters.principals) == 1:
             store = self.gatherer.store.location
             offboarding = tasks_for(rows, reaches[0].first_steps, estate.findings, store, estate.recorded)
-        rows = groups.with_accounts(list(groups.expanded(rows)) if expand_groups else rows)
+        rows = groups.with_editors(rows)
+        rows = list(groups.expanded(rows)) if question.lists_members else rows
+        rows = list(filter(question.keeps_account, groups.with_accounts(rows, is_needed=question.is_about_accounts)))
+        estate.not_read += [_OTHER_ACCESS] * bool(filters.principals) + [_NEW_MEMBERS] * bool(question.changed_since)
         # Who has access does not turn on the states.
         optional = (*estate.not_read, *groups.not_read, *(each for each in estate.gaps if each == NO_STATES))
         gaps, not_read = sorted_out({*estate.gaps, *groups.gaps} - {NO_STATES}, optional)
@@ -83,13 +91,25 @@ class AccessLister:
         return AccessReport(
             generated_at=self.gatherer.clock(),
             complete=not gaps,
-            filter="; ".join(filter(None, (named.in_words(), "roles that can grant roles" * can_grant))) or None,
+            filter="; ".join(filter(None, (named.in_words(), *question.in_words()))) or None,
+            changed_since=question.changed_since,
             scopes=estate.scopes,
             gaps=gaps,
             not_read=not_read,
             offboarding=offboarding,
             access=rows,
+            readings=estate.readings,
+            lists_members=question.lists_members or bool(filters.principals),
         )
+
+    def completed(self, report: AccessReport) -> AccessReport:
+        """Adds to a scan's rows what the scan itself had no need to look up."""
+        groups = self._group_reader()
+        return replace(report, access=groups.with_accounts(groups.with_editors(report.access)))
+
+    def _group_reader(self) -> GroupReader:
+        source = self.gatherer.source
+        return GroupReader(self.people, lambda asked: source.directory(asked)[0], reads_azure=source.reads_azure)
 
     def _read(self, scopes: Sequence[str]) -> _Estate:
         gatherer = self.gatherer
@@ -107,6 +127,7 @@ class AccessLister:
             estate.rows.extend(rows_of(assessed))
             estate.findings.update({each.id: each for each in assessed.verdict.findings})
             estate.recorded.update([key for key, each in records.items() if each.status is Status.OPEN])
+            estate.readings.append(assessed.verdict.coverage)
             estate.gaps.extend(assessed.verdict.coverage.gaps)
             estate.not_read.extend(gathered.evidence.lookups.not_read + live.not_read)
 
@@ -115,9 +136,10 @@ class AccessLister:
         return estate
 
 
-def _chosen(estate: _Estate, filters: Filters, can_grant: bool) -> list[Access]:
-    """A role that was not read may be able to grant roles."""
-    rows = [each for each in estate.rows if each.role_can_grant is not False] if can_grant else estate.rows
+def _chosen(estate: _Estate, filters: Filters, question: AccessQuestion) -> list[Access]:
+    rows = list(filter(question.keeps_grant, estate.rows))
+    if question.changed_since and (undated := sum(each.changed_on is None for each in rows)):
+        estate.not_read.append(Gap("dates", f"{counted(undated, 'grant')} with no date of change may be older"))
     if filters == Filters():
         return rows
     if gaps := filters.gaps_among(rows, estate.not_read, "grant"):

@@ -1,12 +1,13 @@
 """Turns the assessments of one target into rows of access."""
 
+from datetime import datetime
 from typing import Any
 
 from reconciler.model import ids
 from reconciler.model.access import Access, Exempted, OwnedBy, Tenure
 from reconciler.model.completeness import NO_STATES
 from reconciler.model.findings import SEVERITY_ORDER
-from reconciler.model.live import Assignment, Principal, Schedule
+from reconciler.model.live import Account, Assignment, LiveGrant, Principal, Schedule
 from reconciler.rules.assess import AssessedTarget
 from reconciler.rules.assessment import Assessment
 from reconciler.rules.describe import severity_of
@@ -27,6 +28,8 @@ def _row(assessment: Assessment, assessed: AssessedTarget, unread: str | None) -
     grant, lookups, matched = holder.grant, assessed.evidence.lookups, assessed.grants.matched
     role, principal = lookups.roles.get(grant.role), lookups.directory.known.get(grant.principal, _NOBODY)
     creator = holder.created_by if isinstance(holder, Assignment) else None
+    account = lookups.accounts.get(grant.principal) or Account()
+    changed_on, changed_by = _last_change(holder)
     return Access(
         assignment_id=holder.id,
         scope=holder.scope,
@@ -40,6 +43,8 @@ def _row(assessment: Assessment, assessed: AssessedTarget, unread: str | None) -
         principal_name=principal.name or lookups.former_names.get(grant.principal),
         principal_type=holder.principal_type or principal.type or None,
         sign_in_name=principal.sign_in_name or None,
+        account_enabled=account.is_enabled,
+        is_guest=account.is_guest,
         access=_tenure(schedule, matched),
         ends=schedule.ends if schedule else None,
         condition=holder.condition or None,
@@ -50,8 +55,19 @@ def _row(assessment: Assessment, assessed: AssessedTarget, unread: str | None) -
         kind=finding.kind if finding else None,
         team=team_of(assessment, assessed.teams),
         likely_stack=finding.likely_stack if finding else None,
+        changed_on=changed_on,
+        changed_by=changed_by,
+        changed_by_name=lookups.directory.known.get(changed_by or "", _NOBODY).name or None,
         **_owner(assessment, unread),
     )
+
+
+def _last_change(holder: LiveGrant) -> tuple[datetime | None, str | None]:
+    """An export that leaves out the time of the last edit does not say that there was none."""
+    if not isinstance(holder, Assignment):
+        return holder.created_on, None
+    is_unedited = holder.updated_on is not None and holder.updated_on == holder.created_on
+    return holder.updated_on, holder.updated_by or (holder.created_by if is_unedited else None)
 
 
 def _tenure(schedule: Schedule | None, matched: MatchedReading) -> Tenure:

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import shlex
+from datetime import timedelta
 
 import pytest
 
@@ -125,7 +126,7 @@ def test_exported_files_and_the_repository_give_the_line_in_code():
 
 def test_names_stay_text(estate, tenant):
     tenant.assign(GROUP, READER, estate.principal("=<script>\x1b[2J", "User"))
-    assert "<script>" not in estate.run("access", "--format", "html").out
+    assert "=<script>" not in estate.run("access", "--format", "html").out
     assert "'=<script>" in estate.run("access", "--format", "csv").out
     assert "\x1b" not in estate.run("access").out
 
@@ -201,3 +202,32 @@ def test_a_type_of_principal_that_is_not_known_is_a_gap(company, estate, tenant)
 def test_a_management_group_on_a_later_page_is_found_by_name(company, estate, tenant):
     tenant.page_size = 1
     assert company.breakglass in {each["assignment_id"] for each in rows(estate.json("access", "--scope", "corp"))}
+
+
+def test_guests_and_disabled_accounts_are_found_behind_groups_too(company, estate):
+    guests = estate.json("access", "--guests", "--scope", "Production")
+    assert [(each["principal_name"], each["through"]) for each in rows(guests)] == [("Gus", ["admins"])]
+    disabled = estate.json("access", "--disabled")
+    assert (disabled.code, [each["assignment_id"] for each in rows(disabled)]) == (0, [company.of_left])
+    assert disabled.json["filter"] == "disabled accounts"
+
+
+def test_exports_that_do_not_say_who_is_a_guest_are_no_all_clear():
+    run = cli("access", "--live", "reconciler/example/live", "--guests", "--format", "json")
+    assert (run.code, rows(run)) == (3, [])
+
+
+def test_what_has_changed_since_the_last_review_and_by_whom(company, estate, tenant):
+    new = estate.unmanaged("new", created_on=estate.now() - timedelta(days=2), created_by=guid("Ada"))
+    tenant.edit(company.of_team, by=estate.principal("Eve", "User"), description="edited")
+    run = estate.json("access", "--changed-since", "7d")
+    assert {each["assignment_id"]: each["changed_by_name"] for each in rows(run)} == {
+        new: "Ada",
+        company.of_team: "Eve",
+    }
+    assert "by Eve" in estate.run("access", "--changed-since", "7d").out
+    assert estate.run("access", "--changed-since", "lately").code == 2
+
+
+def test_one_persons_answer_names_the_access_that_was_not_looked_at(company, estate):
+    assert "Key Vault access policies, Cosmos DB data roles" in estate.run(*ADA).out

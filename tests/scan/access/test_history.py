@@ -5,9 +5,13 @@ from datetime import timedelta
 
 import pytest
 
+from reconciler.ledger.audit import history_of
+from reconciler.ledger.page_history import with_events
+from reconciler.model.filters import Filters
+from reconciler.triage import accepting
 from tests.changes.bench import Bench
 from tests.harness import REPOSITORY
-from tests.standin import READER
+from tests.standin import READER, SUBSCRIPTION_SCOPE
 from tests.support import GROUP, claim, cli, guid
 
 
@@ -100,3 +104,42 @@ def test_the_route(deployed):
     assert [each["event"] for each in deployed.get("history", since="7d")["events"]] == ["appeared"]
     assert deployed.get("history", until="2020-01-01")["events"] == []
     assert deployed.request("GET", "history", since="soon").status_code == 400
+
+
+def test_an_acknowledgement_that_runs_out_is_an_event_and_one_that_was_replaced_is_not(bench, estate):
+    finding = bench.found(estate.unmanaged())
+    wiring = estate.wiring()
+    found, now = wiring.records().get(finding).finding, estate.now()
+
+    def events():
+        return [each.event for each in history_of(wiring.store, wiring.records(), Filters(), None, None).events]
+
+    for days in (1, 3):
+        accepting.acknowledge(wiring, [(found, now + timedelta(days=days), "why")], "me", estate.now())
+    bench.wait(days=2)
+    assert events() == ["appeared", "acknowledged", "acknowledged"]
+    bench.wait(days=2)
+    assert events()[3:] == ["expired"]
+    accepting.acknowledge(wiring, [(found, now + timedelta(days=9), "again")], "me", estate.now())
+    assert events()[3:] == ["expired", "acknowledged"]
+
+
+def test_a_page_tells_of_a_linked_finding_that_the_ledger_has_dropped(bench, estate):
+    first = bench.found(estate.unmanaged())
+    estate.manage("cover", SUBSCRIPTION_SCOPE, READER, guid("stray"))
+    [second] = bench.scan()
+    bench.wait(days=60), bench.scan()
+    records = estate.wiring().records()
+    page = with_events(records.report(Filters()), estate.wiring().store, records, first)
+    assert first not in records.recorded and [each.id for each in page.unlisted] == [first]
+    assert (page.history[first][-1].superseded_by, page.standing[second.id].supersedes) == (second.id, first)
+
+
+def test_more_than_a_year_of_silence_has_to_be_meant(bench, estate):
+    finding = bench.found(estate.unmanaged())
+    typo = ("ack", finding, "--until", "2207-03-31", "--reason", "why")
+    for arguments in (typo, ("ack", "--kind", "unmanaged", "--yes", *typo[2:])):
+        run = estate.run(*arguments)
+        assert (run.code, "years from now" in run.err, estate.records()[0]["acknowledged"]) == (2, True, None)
+    assert "until 2207-03-31." in estate.run(*typo, "--over-a-year").out
+    assert estate.run("ack", finding, "--until", "366d", "--reason", "why").code == 0
