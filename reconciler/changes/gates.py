@@ -225,7 +225,14 @@ def not_kept(p: Proposal) -> Objection:
 def not_tried_before(p: Proposal) -> Objection:
     name = ids.last_segment(p.finding.assignment_id or "")
     tries = [each for each in p.history if each.intent.former.name == name and each.intent.action is p.action]
-    tries = [each for each in tries if not p.scheduled or each.began >= p.scheduled.at]
+    if removal := p.scheduled:
+        # A description that came back with a restore asks for nothing new.
+        tries = [
+            each
+            for each in tries
+            if each.began >= removal.at
+            or (removal.from_description and removal.has_description(each.intent.former.description))
+        ]
     ended = [each for each in tries if each.stage is not Stage.ABANDONED]
     if not ended and len(tries) < MOST_ATTEMPTS:
         return None

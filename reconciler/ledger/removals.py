@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from reconciler.ledger.acknowledgements import by_finding_and_grant, holding_back
 from reconciler.model.findings import Finding
 from reconciler.model.ledger import Acknowledgement, Event, Record, Status
-from reconciler.model.removals import RemovalEnd, ScheduledRemoval, asked_by_description, time_asked
+from reconciler.model.removals import RemovalEnd, ScheduledRemoval, asked_by_description, description_digest, time_asked
 from reconciler.model.terms import CAME_BACK
 
 _LAPSING = {
@@ -33,7 +33,18 @@ def carried_over(before: Mapping[str, Record], after: dict[str, Record], now: da
             continue
         if removal != record.removal:
             changed[key] = replace(record, removal=removal)
-    return after | changed
+    return after | changed | _outlasting(before, after)
+
+
+def _outlasting(before: Mapping[str, Record], after: Mapping[str, Record]) -> dict[str, Record]:
+    """Old records to keep while their assignment may stand. Its overruled date would otherwise look like a new one."""
+    remembered = {assignment_of(each.finding) for each in after.values() if each.removal}
+    return {
+        key: replace(each, status=Status.RESOLVED)
+        for key, each in before.items()
+        if key not in after and each.removal and each.removal.asked and assignment_of(each.finding) not in remembered
+        if each.ending and each.ending.event is not Event.GONE
+    }
 
 
 def scheduled_among(records: Iterable[Record], noted: Mapping[str, Acknowledgement]) -> dict[str, ScheduledRemoval]:
@@ -49,13 +60,21 @@ def scheduled_among(records: Iterable[Record], noted: Mapping[str, Acknowledgeme
 def _still_applying(record: Record, removal: ScheduledRemoval | None, now: datetime) -> ScheduledRemoval | None:
     finding = record.finding
     how = removal.how_changed(finding) if removal else None
-    # A date that was cancelled or put off stays so. One from a state's own description is no request to us.
-    is_new_request = removal is None or how == CAME_BACK or removal.asked != time_asked(finding)
+    # A date that was cancelled or put off stays so, and a duration does not start again with a restore.
+    is_new_request = removal is None or (
+        not removal.has_description(finding.description) and (how == CAME_BACK or removal.asked != time_asked(finding))
+    )
+    # One from a state's own description is no request to us.
     if is_new_request and not record.once_claimed and (asked := asked_by_description(finding, now)):
         return asked
     if removal and removal.ended:
         return record.removal or (removal if removal.ended.how == "over" else replace(removal, ended=_over(now)))
-    return replace(removal, ended=RemovalEnd("lapsed", now, how)) if removal and how else removal
+    if not (removal and how):
+        return removal
+    if removal.from_description and not removal.has_description(finding.description):
+        # So that a date which was taken out counts when it is typed in again.
+        removal = replace(removal, asked=time_asked(finding), description=description_digest(finding.description))
+    return replace(removal, ended=RemovalEnd("lapsed", now, how))
 
 
 def _end_with(record: Record, now: datetime) -> RemovalEnd:

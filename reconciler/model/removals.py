@@ -1,6 +1,7 @@
 """A removal that a person has set for a later day, at the command line or in an assignment's description."""
 
 import re
+from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Literal
 
@@ -19,6 +20,13 @@ REMINDER_AHEAD = timedelta(days=1)
 # With spaces and no colon it is prose, as in "do not remove after 2027-01-08".
 _REQUEST = re.compile(r"\bremove(?:[-_]after\s*[:=]?|\s+after\s*[:=])\s*", re.IGNORECASE)
 _LONGEST_DATE, _MOST_WORDS = 40, 5
+_PUNCTUATION = ".,;()[]\"'"
+_MORE_THAN_ONE = "the description gives more than one"
+_NUMERIC_DATE = re.compile(r"\b\d{1,4}[-/.]\d\d?[-/.]\d{1,4}(?!\d)")
+# What may move the end if it follows at once: more numbers, a starting point, and after a time of day its zone.
+_GOES_ON = re.compile(r"[ (]+(?:(?:at|and|plus) +|[-+] *)?\d| +(?:after|from)\b", re.IGNORECASE)
+_ZONE = re.compile(r"[ (]+(?!(?:UTC|GMT)\b(?! *[-+]\d))\w", re.IGNORECASE)
+_BARE_CLOCK = re.compile(r"[ T]\d\d:\d\d(?::\d\d)?$")
 
 
 class RemovalEnd(Struct, frozen=True):
@@ -64,13 +72,17 @@ class ScheduledRemoval(Struct, frozen=True, kw_only=True, omit_defaults=True):
             return how
         if now.condition != self.terms.condition:
             return "its condition was changed"
-        if self.from_description:
-            return None if time_asked(finding) == self.asked else "its description no longer gives that date"
-        return None if _description_digest(finding) == self.description else "its description was changed"
+        if self.from_description and time_asked(finding) != self.asked:
+            return "its description no longer gives that date"
+        # Words beside an unchanged date may take it back.
+        return None if self.has_description(finding.description) else "its description was changed"
+
+    def has_description(self, text: str | None) -> bool:
+        return description_digest(text) == self.description
 
 
 def removal_of(finding: Finding, due: datetime, reason: str, by: str | None, now: datetime) -> ScheduledRemoval:
-    terms, description = terms_decided(finding), _description_digest(finding)
+    terms, description = terms_decided(finding), description_digest(finding.description)
     return ScheduledRemoval(
         due=due, reason=reason, by=by, at=now, terms=terms, description=description, asked=time_asked(finding)
     )
@@ -87,7 +99,7 @@ def asked_by_description(finding: Finding, now: datetime) -> ScheduledRemoval | 
         at=now,
         from_description=True,
         terms=terms_decided(finding),
-        description=_description_digest(finding),
+        description=description_digest(finding.description),
         asked=asked,
     )
 
@@ -102,22 +114,37 @@ def read_request(finding: Finding) -> datetime | str | None:
     if not finding.description or finding.kind not in SCHEDULABLE or not ids.is_assignment(finding.assignment_id or ""):
         return None
     answers = {_time_in(text, finding.created_on) for text in _REQUEST.split(finding.description)[1:]}
-    return "the description gives more than one" if len(answers) > 1 else next(iter(answers), None)
+    return _MORE_THAN_ONE if len(answers) > 1 else next(iter(answers), None)
 
 
 def _time_in(text: str, created_on: datetime | None) -> datetime | str:
     """A duration counts from when the assignment was made. An earlier date is a typo, or was restored with it."""
     if created_on is None:
         return "it is not known when the assignment was made"
-    words, problems = text[:_LONGEST_DATE].split()[:_MOST_WORDS] or [""], []
+    stops, problems = [word.end() for word in re.finditer(r"\S+", text[:_LONGEST_DATE])][:_MOST_WORDS] or [0], []
     # Other text may follow the date, so the longest start that is one counts.
-    for length in range(len(words), 0, -1):
-        given = " ".join(words[:length]).strip(".,;()[]\"'")
+    for stop in reversed(stops):
+        start = text[:stop].rstrip(_PUNCTUATION)
+        given = " ".join(start.split()).strip(_PUNCTUATION)
         try:
-            return _end_in(given, created_on)
+            end = _end_in(given, created_on)
         except ValueError as error:
             problems.append(f"{shorten(given, _LONGEST_DATE)!r}: {error}")
+        else:
+            return _doubt_in(text[len(start) :], given, end) or end
     return problems[-1]
+
+
+def _doubt_in(rest: str, given: str, end: datetime) -> str | None:
+    """Why the text after a date may mean a later one."""
+    if _GOES_ON.match(rest) or (_BARE_CLOCK.search(given) and _ZONE.match(rest)):
+        return f"what follows {given!r} may belong to it: give a date, or a time in UTC, and then a comma"
+    for other in _NUMERIC_DATE.findall(rest):
+        for day_first in (True, False):
+            with suppress(ValueError):
+                parse_end(other, end, day_first)
+                return _MORE_THAN_ONE
+    return None
 
 
 def _end_in(text: str, created_on: datetime) -> datetime:
@@ -127,5 +154,5 @@ def _end_in(text: str, created_on: datetime) -> datetime:
     return parse_end(text, created_on, too_early="that is before the assignment was made")
 
 
-def _description_digest(finding: Finding) -> str:
-    return key_for(tags.without_tag(finding.description) or "")
+def description_digest(text: str | None) -> str:
+    return key_for(tags.without_tag(text) or "")

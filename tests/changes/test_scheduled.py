@@ -281,6 +281,59 @@ def test_a_description_does_not_remove_a_protected_principal_or_what_a_state_onc
     assert opted_in.writes() == []
 
 
+def test_a_date_that_an_exemption_overruled_does_not_return_when_that_ends(opted_in):
+    grant = described(opted_in, days=2)
+    run_timers(opted_in, minutes=1)
+    opted_in.configure(remove=["scheduled"], top=f'[[exemptions]]\nassignment = "{grant}"\nreason = "needed"')
+    for days in (0, 40, 40):
+        run_timers(opted_in, days=days)
+    opted_in.configure(remove=["scheduled"])
+    told = "".join(run_timers(opted_in, days=1) for _ in range(3))
+    assert (opted_in.writes(), "responder got Reader" in told) == ([], True)
+
+
+@pytest.mark.parametrize("days_gone", [0, 40])
+def test_a_duration_does_not_start_again_with_a_restore(opted_in, days_gone):
+    grant = described(opted_in, days=0, text="remove-after: 8h")
+    for hours in (0, 8):
+        run_timers(opted_in, hours=hours)
+    run_timers(opted_in, days=days_gone)
+    opted_in.restore(opted_in.journal()[0].intent.finding_id)
+    told = "".join(run_timers(opted_in, hours=13) for _ in range(4))
+    assert opted_in.tenant.get(grant)
+    assert days_gone or "Ends soon" not in told
+
+
+def test_words_that_are_added_to_a_date_let_it_lapse(opted_in):
+    grant = described(opted_in, days=1)
+    run_timers(opted_in, minutes=1)
+    opted_in.tenant.edit(grant, description=opted_in.record(grant)["description"] + ". No, keep it until the audit")
+    told = "".join(run_timers(opted_in, days=1) for _ in range(3))
+    assert (opted_in.writes(), told.count("has lapsed")) == ([], 1)
+
+
+def test_a_date_that_is_taken_out_and_typed_in_again_counts(opted_in):
+    grant = described(opted_in, days=1)
+    for text in ("INC-9001", opted_in.record(grant)["description"]):
+        run_timers(opted_in, minutes=1)
+        opted_in.tenant.edit(grant, description=text)
+    for _ in range(3):
+        run_timers(opted_in, days=1)
+    assert opted_in.writes() == ["DELETE"]
+
+
+def test_a_first_date_in_the_description_of_a_known_grant_is_told(opted_in):
+    grant = opted_in.estate.unmanaged("responder")
+    run_timers(opted_in, minutes=1)
+    opted_in.tenant.edit(grant, description="remove-after: 2099-01-01")
+    assert ["after 2099-01-01" in run_timers(opted_in, hours=1) for _ in range(2)] == [True, False]
+
+
+def test_a_lapse_before_the_next_message_is_told(opted_in, incident):
+    described_anew(opted_in, incident[0])
+    assert ["has lapsed" in run_timers(opted_in, minutes=1) for _ in range(2)] == [True, False]
+
+
 NINTH = datetime(2027, 1, 9, tzinfo=UTC)
 
 
@@ -295,6 +348,18 @@ NINTH = datetime(2027, 1, 9, tzinfo=UTC)
         ("remove-after:\n2027-01-08 [rbac-reconciler: unmanaged abcdefghij]", NINTH),
         ("remove-after: 2027-01-08 17:00 UTC", datetime(2027, 1, 8, 17, tzinfo=UTC)),
         ("remove-after: 7d", datetime(2027, 1, 8, tzinfo=UTC)),
+        ("remove-after: 2027-01-08T17:00-08:00 for INC-1", datetime(2027, 1, 9, 1, tzinfo=UTC)),
+        ("remove-after: 2027-01-08 17:00, INC-1", datetime(2027, 1, 8, 17, tzinfo=UTC)),
+        ("remove-after: 2027-01-08 (granted 2027-01-01)", NINTH),
+        ("remove-after: 2027-01-08 INC-9001", NINTH),
+        ("remove-after: 2027-01-08 17:00 PST", "may belong to"),
+        ("remove-after: 2027-01-08 17:00 (Pacific)", "may belong to"),
+        ("remove-after: 2027-01-08 17:00 UTC -8", "may belong to"),
+        ("remove-after: 2027-01-08 05:00 PM", "may belong to"),
+        ("remove-after: 2027-01-08 at 6pm PST", "may belong to"),
+        ("remove-after: 1w 3d", "may belong to"),
+        ("remove-after: 7d after the migration", "may belong to"),
+        ("remove-after: 2027-01-08, extended to 2027-02-08", "more than one"),
         ("remove-after: 01/08/2027", "either way round"),
         ("remove-after: Friday", "give a date"),
         ("remove-after: 46400", "give a date"),
