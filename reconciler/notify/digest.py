@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from reconciler.changes.proposal import is_current, is_opted_in
 from reconciler.fixes.steps import with_fix
 from reconciler.ledger.recording import RESOLVED_KEPT
+from reconciler.ledger.removals import assignment_of
 from reconciler.model.alerts import Delivered, Digest, Notice, SentAlert, Week
 from reconciler.model.changes import Change, PlannedRemoval, Stage
 from reconciler.model.coverage import Gap
@@ -29,6 +30,7 @@ from reconciler.notify.routing import Audience, Subject, subject_of
 # A new channel hears of earlier findings as a backlog, and of earlier changes not at all.
 _RECENT = timedelta(days=1)
 _CHECK_NOTED_EVERY = timedelta(hours=12)
+_SCAN_AWAITED = timedelta(minutes=15)
 
 
 class AlertInputs(Struct, frozen=True, kw_only=True):
@@ -154,7 +156,7 @@ class ChannelDigest:
                 how = f"since it was acknowledged, {inputs.outgrown[key]}"
             removal = inputs.scheduled.get(key)
             is_decided = removal is not None and not removal.from_description
-            if removal and removal.from_description and sent and sent.at < removal.at and sent.is_silenced:
+            if removal and removal.from_description and sent and sent.at < removal.at:
                 how = how or "its description now gives another date for its removal"
             if remark := _about_its_removal(record, removal):
                 self._remarks[key] = remark
@@ -167,7 +169,7 @@ class ChannelDigest:
             elif removal and (is_decided or sent):
                 last = max(removal.due, sent.at) if sent else removal.due
                 reminders += [finding] if remind_after and inputs.now - last >= remind_after else []
-            elif sent and not sent.is_silenced:
+            elif sent and not sent.is_silenced and not _has_lapsed_since(record, sent.at):
                 reminders += [finding] if remind_after and inputs.now - sent.at >= remind_after else []
             elif not record.backlog and (record.opened_at or inputs.now) > self._since - _RECENT:
                 new.append(finding)
@@ -300,11 +302,18 @@ class ChannelDigest:
 
     def _privileged(self) -> list[Notice]:
         """Notices of new grants that can grant roles. They have no kind, so a route with `kinds` gets none."""
-        sent = self._before.privileged
+        sent, now = self._before.privileged, self._inputs.now
+        # Until the scan at the end of `settle`, Terraform's own would be told as having no owner.
+        awaiting_scan = {
+            assignment_of(each.finding): each.last_seen
+            for each in self._inputs.records.values()
+            if each.status is Status.PENDING and now - each.last_seen < _SCAN_AWAITED
+        }
         return [
             Notice((each.key,), each.headline, each.details, urgent=True, scope=each.scope)
             for each in self._inputs.privileged
-            if each.key not in sent and each.news_at and self._since - _RECENT < each.news_at <= self._inputs.now
+            if each.key not in sent and each.news_at and self._since - _RECENT < each.news_at <= now
+            if awaiting_scan.get(each.key.rpartition(" ")[0], now) >= each.news_at
             if self._audience.gets_notice(Subject(None, each.scope, each.states, each.team), is_urgent=True)
         ]
 
@@ -337,6 +346,11 @@ def _about_its_removal(record: Record, removal: ScheduledRemoval | None) -> str:
         return ""
     what = f"was cancelled by {end.by}" if end.how == "cancelled" else f"has lapsed, because {end.detail}"
     return f"Its scheduled removal {what}."
+
+
+def _has_lapsed_since(record: Record, moment: datetime) -> bool:
+    end = record.removal.ended if record.removal else None
+    return end is not None and end.how == "lapsed" and end.by is None and end.at > moment
 
 
 def _is_worth_sending(record: Record) -> bool:

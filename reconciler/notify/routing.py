@@ -73,11 +73,11 @@ class Audience:
 
     def _covers(self, subject: Subject) -> bool:
         route, is_taken = self.route, subject.team in self.teams_with_channels
+        # Each team that claims the grant has a part in ending a double claim.
+        sharing = set(map(self.teams.of_state, subject.states)) if subject.kind is Kind.DOUBLE_CLAIM else set()
         if isinstance(route, Team):
-            # Each team that claims the grant has a part in ending a double claim.
-            is_shared = subject.kind is Kind.DOUBLE_CLAIM and route.name in map(self.teams.of_state, subject.states)
-            return subject.team == route.name or is_shared or (self.stands_in and not is_taken)
-        if self.is_default and is_taken:
+            return route.name in (subject.team, *sharing) or (self.stands_in and not is_taken)
+        if self.is_default and is_taken and sharing <= self.teams_with_channels:
             return False
         scopes = (subject.scope, *subject.held_at)
         return (

@@ -1,11 +1,13 @@
 """From an event to its card, with no timer."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from datetime import timedelta
 
 import pytest
 
 from reconciler.functions.host import current_wiring
+from reconciler.model.jobs import Turn, Write
 from reconciler.scan import turns
 from reconciler.transport.clock import ServiceClock
 from tests.changes.bench import CONDITION, ONE_ASSIGNMENT
@@ -138,6 +140,26 @@ def test_a_scan_that_read_azure_before_the_grant_does_not_resolve_it(app, teams,
     assert ([each["status"] for each in app.findings(status="all")], len(teams)) == (["open"], 1)
 
 
+@contextmanager
+def left_out_of_lists(app, assignment):
+    """As by a replica that lags."""
+    rows = app.estate.tenant.assignments
+    rows.remove(row := rows.find(assignment))
+    yield
+    rows.put(row)
+
+
+def test_the_timer_does_not_call_terraform_s_grant_ownerless_before_the_scan(app, teams):
+    app.estate.configure("[alerts]\ntell_privileged = true")
+    current_wiring(fresh_settings=True)
+    app.event(write_event(made := grant(app, "admins", OWNER), client=AZURE_CLI))
+    app.estate.hold(claim("admins", app.estate.tenant.get(made)))
+    app.estate.ahead += timedelta(seconds=301)
+    app.timer("notify_timer")
+    later(app, minutes=6)
+    assert (len(teams), "Its owner is azurerm_role_assignment.admins" in told(teams)) == (1, True)
+
+
 def test_any_other_grant_is_told_by_the_scan_as_soon_as_it_has_settled(app, teams):
     app.event(write_event(grant(app, "first"), client=AZURE_CLI))
     app.estate.ahead += timedelta(seconds=200)
@@ -217,6 +239,19 @@ def test_a_burst_is_a_digest_and_takes_few_reads(app, teams, standin, monkeypatc
     app.event(write_event(made[1], client=PORTAL))
     assert [text_of(each).split("\n")[1] for each in teams] == ["New (1)", "New (39)"]
     assert len([path for _, path, _ in standin.requests if path.startswith(SUBSCRIPTION_SCOPE)]) <= 5
+
+
+def test_an_owner_that_a_burst_s_list_does_not_show_yet_is_not_lost(app, teams, standin):
+    others, owner = [grant(app, number) for number in range(4)], grant(app, role=OWNER)
+    waiting = Turn(None, "", tuple(Write(each, None) for each in others))
+    current_wiring().store.writes(SUBSCRIPTION_SCOPE).update(lambda _: waiting)
+    with ExitStack() as lag:
+        lag.enter_context(left_out_of_lists(app, owner))
+        standin.on("GET", r"/roleAssignments\?", lambda _: lag.close(), when="after")
+        app.event(write_event(owner, client=AZURE_CLI))
+    app.estate.tenant.revoke(owner)
+    later(app, minutes=6)
+    assert "Came and went (1)\nunmanaged: Owner for guest" in told(teams)
 
 
 def test_a_role_definition_s_event_brings_a_scan_forward(app):

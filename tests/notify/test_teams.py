@@ -126,6 +126,15 @@ def test_both_teams_hear_of_a_double_claim(estate, channels, teams):
     assert ["double-claim" in told(channels[name]) for name in ("platform", "payments", "data")] == [True, True, False]
 
 
+@pytest.mark.parametrize("without", ["PAYMENTS", "PLATFORM"])
+def test_the_default_channel_hears_of_a_double_claim_for_a_team_that_has_none(estate, channels, teams, without):
+    estate.configure(TEAMS.replace(f'webhook_env = "{without}_WEBHOOK"', ""))
+    shared = estate.manage("shared", GROUP, READER, estate.principal("shared"))
+    estate.hold(claim("again", estate.tenant.get(shared)), state="payments")
+    tell(estate)
+    assert "double-claim" in told(teams)
+
+
 def test_a_route_with_states_gets_the_unmanaged_findings_of_its_stacks(estate, channels, teams):
     estate.configure('[[alerts.routes]]\nname = "pay"\nstates = ["payments*"]\nwebhook_env = "PAYMENTS_WEBHOOK"')
     estate.unmanaged("ours", scope=PAYMENTS)

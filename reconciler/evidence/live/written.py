@@ -14,6 +14,7 @@ from reconciler.transport.parallel import parallel_map
 
 # For more, one list is cheaper.
 _MOST_DIRECT_READS = 3
+_MOST_UNLISTED = 10
 # A direct read may answer 404 for a while after the write, which is why azurerm waits for five successes in a row.
 PAUSES_SECONDS = (1.0, 2.0, 4.0)
 
@@ -28,12 +29,14 @@ class WrittenReader:
         self._listed: list[Assignment] | None = None
 
     def assignments(self, assignment_ids: Sequence[str]) -> list[Assignment]:
-        """Those that exist. Of many, the scan gets those that the list is slow to show."""
+        """Those that exist. Of those that a list does not show yet, the latest are read directly."""
         wanted = {ids.last_segment(each): each for each in assignment_ids}
         if len(wanted) <= _MOST_DIRECT_READS:
             return list(filter(None, parallel_map(self._directly, list(wanted.values()))))
         self._listed = self._reader.assignments(self._scanned.scope)
-        return [each for each in self._listed if each.name in wanted]
+        listed = {each.name: each for each in self._listed if each.name in wanted}
+        unlisted = [each for name, each in wanted.items() if name not in listed][-_MOST_UNLISTED:]
+        return [*listed.values(), *filter(None, parallel_map(self._reader.assignment, unlisted))]
 
     def around(self, written: Sequence[Assignment], now: datetime) -> Live:
         """They, and what else their principals have."""
