@@ -14,7 +14,7 @@ LOCK = "requirements.lock"
 FOR_BUCKETS = "obstore"
 
 _TOP_LEVEL = ("function_app.py", "host.json")
-_COMMAND_LINE_ONLY = ("adopt", "cli", "code", "example", "__main__.py")
+_COMMAND_LINE_ONLY = ("adopt", "cli", "code", "example", "__main__.py", "reports/workbook.py")
 
 
 def build(target: Path, root: Path = REPOSITORY, *, buckets: bool = False) -> list[str]:
@@ -52,7 +52,9 @@ def _files(root: Path) -> list[Path]:
 
 
 def _runs(path: Path) -> bool:
-    if path.parts[0] in _COMMAND_LINE_ONLY or any(part.startswith((".", "__pycache__")) for part in path.parts):
+    if any(map(path.is_relative_to, _COMMAND_LINE_ONLY)):
+        return False
+    if any(part.startswith((".", "__pycache__")) for part in path.parts):
         return False
     return path.suffix == ".py" or "templates" in path.parts
 

@@ -6,12 +6,14 @@ import tomllib
 
 from build_zip import FOR_BUCKETS, LOCK, REPOSITORY
 
+_COMMAND_LINE_ONLY = "openpyxl"
 _HEADER = "# What the deployed app installs. Written by `python3 scripts/dev.py lock`.\n"
 
 
 def main() -> None:
     project = tomllib.loads((REPOSITORY / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     wanted = (REPOSITORY / "requirements.txt").read_text(encoding="utf-8").splitlines()
+    wanted = [each for each in wanted if not each.startswith(_COMMAND_LINE_ONLY)]
     wanted += [each for each in project["optional-dependencies"]["buckets"] if each.startswith(FOR_BUCKETS)]
     oldest = project["requires-python"].removeprefix(">=")
     command = [sys.executable, "-m", "uv", "pip", "compile", "-", "--universal", "--python-version", oldest]

@@ -18,14 +18,13 @@ from reconciler.cli import (
     changes,
     doctor,
     exemptions,
-    output_file,
     records,
     review,
     scan,
     switch,
     triage,
 )
-from reconciler.cli.output import BAD_INPUT, PARTIAL, warn
+from reconciler.cli.output import BAD_INPUT, PARTIAL, check_destination, warn
 from reconciler.model.errors import InputError, ReconcilerError
 from reconciler.transport.signals import on_interrupt
 from reconciler.version import __version__
@@ -125,8 +124,7 @@ def _checking_output_first(run: Callable[..., Any]) -> Callable[..., Any]:
     """Refuses a file that `-o` may not replace before a long scan, and before anything is recorded."""
 
     def checked(**given: Any) -> Any:
-        if given.get("output") not in (None, "", "-"):
-            output_file.check(given["output"], given["output_format"])
+        check_destination(given.get("output_format"), given.get("output"))
         return run(**given)
 
     return checked

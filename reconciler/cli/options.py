@@ -67,7 +67,7 @@ states = click.option(
     help="A state file, a folder, a blob, container or prefix URL, or hcp://, gitlab://, s3:// or gs://.",
 )
 live = click.option("--live", multiple=True, metavar="PATH", help="Read these exports instead of Azure.")
-output = click.option("--output", "-o", metavar="FILE", help="Write to this file, as UTF-8.")
+output = click.option("--output", "-o", metavar="FILE", help="Write to this file. Text is UTF-8.")
 fail_on = click.option(
     "--fail-on",
     multiple=True,

@@ -9,14 +9,23 @@ import click
 
 from reconciler.cli import output_file
 from reconciler.cli.pipelines import annotate, safe_for_runner, without_commands
+from reconciler.model import limits
 from reconciler.model.completeness import fails_gate, for_gate
 from reconciler.model.coverage import Gap
 from reconciler.model.report import Report
 from reconciler.model.text import one_line
-from reconciler.reports.formats import in_pieces, to_json
+from reconciler.reports.formats import WORKBOOK, in_pieces, to_json, workbook_pieces
 from reconciler.reports.wording import narrowing
 
 CLEAN, FINDINGS, BAD_INPUT, PARTIAL = range(4)
+
+
+def check_destination(output_format: str | None, output: str | None) -> None:
+    """Refuses a file that `-o` may not replace, and a workbook on the screen."""
+    if output and output != "-":
+        output_file.check(output, output_format or "text")
+    elif output_format == WORKBOOK and sys.stdout.isatty():
+        raise click.UsageError("a workbook cannot be shown in a terminal: add -o findings.xlsx")
 
 
 def finish(
@@ -25,7 +34,7 @@ def finish(
     """Prints a report, annotates the pipeline, and exits with the code that `fail_on` asks for."""
     report = for_gate(report, fail_on)
     write_report(report, output_format, output, details)
-    annotate(report, to_stdout=bool(output) or output_format == "text")
+    annotate(report, to_stdout=output not in (None, "", "-") or output_format == "text")
     # Text on the screen has shown these already.
     if output or output_format != "text":
         if report.baseline:
@@ -42,6 +51,8 @@ def write_report(report: Report, output_format: str, output: str | None = None, 
     if output and output != "-" and output_format == "hcl":
         if message := output_file.write_code(output, report):
             warn(message)
+    elif output_format == WORKBOOK:
+        _write_workbook(report, output)
     elif output_format == "text":
         from reconciler.reports.adoption import render_adoption
         from reconciler.reports.text import render_text
@@ -54,6 +65,18 @@ def write_report(report: Report, output_format: str, output: str | None = None, 
     # A table without rows has no cell to say it in.
     if output_format == "csv" and (message := narrowing(report)):
         warn(message)
+
+
+def _write_workbook(report: Report, output: str | None) -> None:
+    if output and output != "-":
+        output_file.write_bytes(output, workbook_pieces(report), WORKBOOK)
+    else:
+        for each in workbook_pieces(report):
+            click.echo(each, nl=False)
+    if len(report.findings) > limits.ROWS_IN_A_WORKBOOK:
+        warn(
+            f"The workbook lists only the worst {limits.ROWS_IN_A_WORKBOOK:,} findings. Use a filter, or --format csv."
+        )
 
 
 def uses_powershell() -> bool:

@@ -11,6 +11,7 @@ from reconciler.model.errors import InputError
 from reconciler.model.report import Report
 from reconciler.model.text import counted
 from reconciler.reports.checksums import has_checksum, is_unedited, with_checksum
+from reconciler.reports.formats import WORKBOOK
 from reconciler.reports.hcl import additions_to, has_blocks, render_hcl
 from reconciler.transport.files import holding, read_bytes, replace_file, to_utf8, update_file
 
@@ -19,6 +20,10 @@ _LARGEST = 2048 * limits.MEGABYTE
 
 def check(path: str, output_format: str) -> None:
     """Raises InputError for a file that has to stay as it is."""
+    if Path(path).suffix.lower() == f".{WORKBOOK}" and output_format != WORKBOOK:
+        raise InputError(
+            f"{path} is named as a workbook, but the format is {output_format}. Change the name, or --format."
+        )
     if _is_stream(path) or not Path(path).is_file():
         return
     # `read_bytes` says why a file cannot be read.
@@ -29,13 +34,18 @@ def check(path: str, output_format: str) -> None:
 
 
 def write(path: str, pieces: Iterable[str], output_format: str) -> None:
+    data = (each.encode() for each in pieces) if _is_stream(path) else with_checksum(pieces, output_format)
+    write_bytes(path, data, output_format)
+
+
+def write_bytes(path: str, pieces: Iterable[bytes], output_format: str) -> None:
     if _is_stream(path):
         with Path(path).open("ab") as stream:
-            stream.writelines(each.encode() for each in pieces)
+            stream.writelines(pieces)
         return
     with holding(path):
         check(path, output_format)
-        replace_file(path, with_checksum(pieces, output_format))
+        replace_file(path, pieces)
 
 
 def write_code(path: str, report: Report) -> str | None:

@@ -30,7 +30,10 @@ if TYPE_CHECKING:
 @options.inherited
 @options.stored
 @options.formats(*FORMATS)
-def findings(finding_id: str | None, status: str, inherited: bool, output_format: str, **inputs: Any) -> None:
+@options.output
+def findings(
+    finding_id: str | None, status: str, inherited: bool, output_format: str, output: str | None, **inputs: Any
+) -> None:
     """List the recorded findings, or show one with its fix."""
     from reconciler.ledger.snapshot import Listing, finding_to_show
 
@@ -44,14 +47,14 @@ def findings(finding_id: str | None, status: str, inherited: bool, output_format
     else:
         listing = records.listing(filters)
     if output_format == "json":
-        show(to_json(records.listing_json(listing)), output_format)
+        show(to_json(records.listing_json(listing)), output_format, output)
     elif output_format == "text":
-        show(_finding_text(one, records) if one else _listing_text(listing, records))
+        show(_finding_text(one, records) if one else _listing_text(listing, records), output=output)
     else:
         shown = records.report(filters)
         if one:
             shown = replace(shown, findings=[finding_to_show(one)], pending=[], filter=f"id {finding_id}")
-        write_report(with_events_for(output_format, shown, wiring, records), output_format)
+        write_report(with_events_for(output_format, shown, wiring, records), output_format, output)
     finish_listing(listing.gaps)
 
 

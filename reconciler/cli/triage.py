@@ -10,7 +10,7 @@ from reconciler.reports.formats import to_json
 
 
 @click.command()
-@click.argument("sheet", metavar="DECISIONS.csv")
+@click.argument("sheet", metavar="WORKBOOK")
 @click.option("--repo", "repos", multiple=True, metavar="DIR", help="A repository, for rows that say `adopt`.")
 @click.option("--approved-by", metavar="WHO", help="Who agreed to the rows that say `exempt`.")
 @click.option("--yes", "-y", is_flag=True, help="Carry the decisions out. Without it, they are only shown.")
@@ -21,7 +21,7 @@ from reconciler.reports.formats import to_json
 def triage(
     sheet: str, repos: tuple[str, ...], approved_by: str | None, yes: bool, output_format: str, **inputs: Any
 ) -> None:
-    """Carry out the `decision` column of the findings' CSV: adopt, remove, ack or exempt."""
+    """Carry out the `decision` column of the findings' workbook or CSV: adopt, remove, ack or exempt."""
     from reconciler.reports.triage import render_triage
     from reconciler.triage.sheet import Choice
     from reconciler.triage.triager import Triager

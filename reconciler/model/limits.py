@@ -8,6 +8,7 @@ EXPORT = 512 * MEGABYTE
 LOG = 128 * MEGABYTE
 BASELINE = 128 * MEGABYTE
 DECISIONS = 128 * MEGABYTE
+UNPACKED_WORKBOOK = 256 * MEGABYTE
 CODE_FILE = 16 * MEGABYTE
 # The names, values and signs in the code of one folder, or in one file. Each takes some 500 bytes once it is parsed.
 CODE_TOKENS = 500_000
@@ -19,6 +20,8 @@ SETTINGS = 4 * MEGABYTE
 REQUEST_BODY = 64 * MEGABYTE
 # The findings, and the rows of access, that one page lists. A browser on a phone can still hold them.
 ROWS_IN_A_PAGE = 25_000
+# Such a workbook is about half of UNPACKED_WORKBOOK, so `triage` can read it back.
+ROWS_IN_A_WORKBOOK = 50_000
 
 
 def too_large(limit: int) -> str:

@@ -7,7 +7,8 @@ import hashlib
 import os
 import re
 from collections.abc import Iterable, Iterator
-from typing import BinaryIO
+from typing import IO, BinaryIO
+from zipfile import ZipFile
 
 from reconciler.reports.csv import DECISION_COLUMNS
 
@@ -44,6 +45,17 @@ def with_checksum(pieces: Iterable[str], output_format: str) -> Iterator[bytes]:
     digest.update(_as_summed(last.encode()))
     before, _, after = last.rpartition(_MARK)
     yield f"{before}{_MARK}{digest.hexdigest()[:16]}{after}".encode()
+
+
+def zip_with_checksum(file: IO[bytes]) -> Iterator[bytes]:
+    """The checksum is the zip's comment, which is its last bytes. A spreadsheet drops it when it saves."""
+    with ZipFile(file, "a") as archive:
+        archive.comment = _MARK.encode() + bytes(16)
+    digest, end = hashlib.sha256(), file.seek(-16, os.SEEK_END)
+    for position in range(file.seek(0), end, _PART):
+        digest.update(_as_summed(data := file.read(min(_PART, end - position))))
+        yield data
+    yield digest.hexdigest()[:16].encode()
 
 
 def has_checksum(data: bytes) -> bool:

@@ -1,10 +1,13 @@
 """The output formats by name."""
 
 from collections.abc import Callable, Iterator
+from tempfile import TemporaryFile
 
 import msgspec
 
+from reconciler.model.errors import InputError
 from reconciler.model.report import Report
+from reconciler.reports.checksums import zip_with_checksum
 from reconciler.reports.csv import PIECE, csv_pieces, render_csv
 from reconciler.reports.hcl import render_hcl
 from reconciler.reports.markdown import render_markdown
@@ -32,11 +35,26 @@ _RENDERERS: dict[str, Callable[[Report], str]] = {
     "csv": render_csv,
     "hcl": render_hcl,
 }
-FORMATS = tuple(_RENDERERS)
+WORKBOOK = "xlsx"
+TEXT_FORMATS = tuple(_RENDERERS)
+FORMATS = (*TEXT_FORMATS, WORKBOOK)
 
 
 def render(report: Report, name: str) -> str:
     return _RENDERERS[name](report)
+
+
+def workbook_pieces(report: Report) -> Iterator[bytes]:
+    """The workbook, with its checksum. It is built in a temporary file."""
+    # openpyxl is slow to import, and the deployed app does not have it.
+    from reconciler.reports.workbook import write_workbook
+
+    try:
+        with TemporaryFile() as file:
+            write_workbook(report, file)
+            yield from zip_with_checksum(file)
+    except OSError as error:
+        raise InputError(f"The workbook could not be built in the temporary folder: {error.strerror}") from None
 
 
 def in_pieces(report: Report, name: str) -> Iterator[str]:

@@ -136,7 +136,7 @@ def next_steps(findings: Sequence[Finding], *, offers_baseline: bool) -> Iterato
         "add --details, or a filter such as --severity high": f"see all {len(findings):,}",
         "add --write-baseline rbac-baseline.json": "fail only on new drift from now on" * offers_baseline,
         f"{PROGRAM} adopt --repo .": f"write {counted(unmanaged, 'unmanaged grant')} into code" * bool(unmanaged),
-        f"add --format csv -o findings.csv, then {PROGRAM} triage": "decide in a spreadsheet",
+        f"add --format xlsx -o findings.xlsx, then {PROGRAM} triage": "decide in a spreadsheet",
     }
     yield style("Next", bold=True)
     width = max(len(why) for why in steps.values())

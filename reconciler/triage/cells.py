@@ -18,6 +18,8 @@ SHOWN = {
 }
 # A row that is empty here looks like the grant of a deleted principal, or like none at all.
 _NEEDED = ("role_name", "principal_name", "scope")
+# The workbook shows the id where a name is not known.
+_IDS = {"role_name": "role_id", "principal_name": "principal_id", "created_by_name": "created_by"}
 # A spreadsheet takes such text for a number, a date or a truth value, and saves it in its own way.
 _CONVERTED = re.compile(
     r"(?:[\d.,:/%$€£()+e-]|[ap]m|(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6})+|true|false"
@@ -58,6 +60,10 @@ class CellChecker:
             values = [str(value) for each in self._findings[finding_id] if (value := SHOWN[column](each))]
             plain, own = _plain(cell), set(map(_plain, values))
             if plain in own or not (plain or (values and needs_all and column in _NEEDED)):
+                continue
+            if (id_column := _IDS.get(column)) and plain and plain in self._column(id_column):
+                if other := self.mismatch(finding_id, {id_column: cell}, needs_all=needs_all):
+                    found.append(other._replace(column=column))
                 continue
             fits_another = bool(plain) and plain in self._column(column)
             # A name may be unknown today, and a description is a natural place for a note. A lost condition is wider.

@@ -1,4 +1,4 @@
-"""Reads the decisions out of the findings' CSV, as a spreadsheet has saved it."""
+"""Reads the decisions out of the findings' workbook or CSV, as a spreadsheet has saved it."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -10,9 +10,10 @@ from typing import NamedTuple
 from reconciler.model import limits
 from reconciler.model.end_dates import is_day_first, parse_end
 from reconciler.model.errors import InputError
-from reconciler.model.text import shorten
-from reconciler.transport.csv_table import read_table, trimmed
+from reconciler.model.text import listed, shorten
+from reconciler.transport.csv_table import CsvTable, read_table, trimmed
 from reconciler.transport.files import display_name, read_bytes
+from reconciler.transport.workbook_tables import SheetTable, is_workbook, read_tables
 from reconciler.triage.cells import SHOWN
 
 _OWN = ("id", "decision", "until", "fingerprint")
@@ -42,7 +43,7 @@ def read_decisions(path: str, now: datetime, own_reasons: Mapping[str, str]) -> 
     """`own_reasons` is the `reason` of each finding, by id. Raises InputError with every faulty row."""
     name = display_name(path)
     try:
-        rows = [(number, row) for number, row in _rows(read_bytes(path, limits.DECISIONS), name) if row["decision"]]
+        rows = _decided_rows(read_bytes(path, limits.DECISIONS), name)
     except ValueError as error:
         raise InputError(f"{name}: {error}.") from None
     day_first = is_day_first(row["until"] for _, row in rows)
@@ -67,11 +68,26 @@ def refusal(name: str, problems: list[str]) -> InputError:
     return InputError("\n  ".join([f"{name}: nothing was changed.", *problems[:_PROBLEMS_SHOWN], *rest]))
 
 
-def _rows(data: bytes, name: str) -> Iterator[tuple[int, dict[str, str]]]:
-    """The cells of each row by column, with its number in the spreadsheet. Raises InputError or ValueError."""
-    table = read_table(data, lambda cells: {"id", "decision"} <= set(map(str.lower, cells)), strict=False)
-    if table is None:
-        raise InputError(f"{name} has no header with `id` and `decision`. Save the sheet from `--format csv` as CSV.")
+def _decided_rows(data: bytes, name: str) -> list[tuple[int, dict[str, str]]]:
+    """The cells by column of each row with a decision, and its number. Raises InputError or ValueError."""
+    if is_workbook(data):
+        sheets = {each.title: list(_rows(each, name)) for each in read_tables(data, _is_header)}
+    else:
+        table = read_table(data, _is_header, strict=False)
+        sheets = {name: list(_rows(table, name))} if table else {}
+    if not sheets:
+        raise InputError(f"{name} has no header with `id` and `decision`. Start from `scan --format xlsx`.")
+    # One may be an older copy of the other.
+    if len(decided := [repr(title) for title, rows in sheets.items() if rows]) > 1:
+        raise InputError(f"{name} has decisions on the sheets {listed(decided)}. Keep them on one sheet.")
+    return max(sheets.values(), key=len)
+
+
+def _is_header(cells: list[str]) -> bool:
+    return {"id", "decision"} <= set(map(str.lower, cells))
+
+
+def _rows(table: CsvTable | SheetTable, name: str) -> Iterator[tuple[int, dict[str, str]]]:
     header = ["_".join(cell.lower().split()) for cell in table.header]
     if header.count("decision") > 1 or header.count("id") > 1:
         raise InputError(f"{name} has two columns named `id` or `decision`.")
@@ -85,7 +101,7 @@ def _rows(data: bytes, name: str) -> Iterator[tuple[int, dict[str, str]]]:
             columns["findings_reason"] = position
     for number, row in table.rows:
         cells = {column: re.sub("\r\n?", "\n", trimmed(row[at])) for column, at in columns.items() if at < len(row)}
-        if cells.get("id", "").lower() != "id":
+        if cells.get("decision") and cells.get("id", "").lower() != "id":
             yield number, dict.fromkeys((*_OWN, "reason"), "") | cells
 
 

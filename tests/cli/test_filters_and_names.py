@@ -1,6 +1,6 @@
 import pytest
 
-from reconciler.reports.formats import FORMATS
+from reconciler.reports.formats import TEXT_FORMATS
 from tests.standin import CONTRIBUTOR, READER, SUBSCRIPTION, SUBSCRIPTION_SCOPE
 from tests.support.estate import GROUP, RESOURCE, guid
 
@@ -14,7 +14,7 @@ def named(estate):
     return estate
 
 
-@pytest.mark.parametrize("name", FORMATS)
+@pytest.mark.parametrize("name", TEXT_FORMATS)
 @pytest.mark.parametrize("command", ["scan", "report", "findings"])
 def test_a_filtered_result_says_so_and_names_the_subscription(named, command, name):
     named.scan("--role", "none")

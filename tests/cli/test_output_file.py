@@ -14,7 +14,7 @@ import pytest
 from reconciler.cli import output_file
 from reconciler.model.errors import InputError
 from reconciler.reports.csv import PIECE
-from reconciler.reports.formats import FORMATS
+from reconciler.reports.formats import FORMATS, TEXT_FORMATS
 from tests.harness.paths import REPOSITORY
 from tests.standin import READER
 from tests.support.command import cli
@@ -24,7 +24,7 @@ from tests.triage.sheets import save
 EXAMPLE = REPOSITORY / "reconciler" / "example"
 SOURCES = ("--state", EXAMPLE / "states", "--live", EXAMPLE / "live")
 OUTPUTS = [
-    *(("scan", name) for name in FORMATS if name != "hcl"),
+    *(("scan", name) for name in TEXT_FORMATS if name != "hcl"),
     *(("access", name) for name in ("text", "json", "csv", "html")),
     *(("history", name) for name in ("text", "json", "csv")),
 ]

@@ -32,6 +32,7 @@ AT_THE_LOWER_BOUNDS = [
     "tests/functions/test_http.py",
     "tests/store",
     "tests/transport/test_storage_errors.py",
+    "tests/triage/test_workbook.py",
 ]
 
 
@@ -94,7 +95,8 @@ def test_the_lock_satisfies_the_requirements(version):
     pins = [pin for pin in pins if not pin.marker or pin.marker.evaluate(on_azure)]
     locked = {pin.name: str(pin.specifier).removeprefix("==") for pin in pins}
     assert len(locked) == len(pins)
-    wanted = [each for each in declared("buckets") if not each.name.startswith("boto")]
+    assert "openpyxl" not in locked
+    wanted = [each for each in declared("buckets") if not each.name.startswith(("boto", "openpyxl"))]
     unmet = [str(each) for each in wanted if each.name not in locked or locked[each.name] not in each.specifier]
     assert unmet == [], "Run `python3 scripts/dev.py lock`"
 

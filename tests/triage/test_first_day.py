@@ -2,6 +2,9 @@
 
 import re
 from collections import Counter
+from datetime import date
+
+from openpyxl import load_workbook
 
 from tests.harness import Workspace
 from tests.standin import CONTRIBUTOR, OWNER, READER, SUBSCRIPTION
@@ -9,7 +12,6 @@ from tests.support.command import cli
 from tests.support.estate import GROUP, RESOURCE, guid
 
 from ..adopt.styles import FLAT, FLAT_VALUES
-from .sheets import rows_of, save
 
 SANDBOX = f"/subscriptions/{guid('sandbox')}"
 
@@ -44,13 +46,14 @@ def test_four_hundred_findings_get_a_green_gate_in_one_command_and_go_with_one_s
     assert gate.code == 1 and "1 new, 400 known" in gate.out and "intruder" in gate.out and "app-1" not in gate.out
     tenant.revoke(drift)
 
-    rows = rows_of(estate)
-    for row in rows:
-        name = row["principal_name"].partition("-")[0]
-        row["decision"] = {"app": "Adopt", "trial": "exempt "}.get(name, "REMOVE")
-        row["decision_reason"] = {"trial": "Übung; ends with the trial", "leaver": "Left in March"}.get(name, "")
-        row["until"] = "31.12.2099" if name == "trial" else ""
-    sheet = save(tmp_path / "findings.csv", rows, delimiter=";", encoding="cp1252")
+    estate.run("scan", "--format", "xlsx", "-o", sheet := tmp_path / "findings.xlsx")
+    book = load_workbook(sheet)
+    for decision, reason, until, _, _, _, principal, *_ in book["Decisions"].iter_rows(min_row=2):
+        name = principal.value.partition("-")[0]
+        decision.value = {"app": "Adopt", "trial": "exempt "}.get(name, "REMOVE")
+        reason.value = {"trial": "Übung; ends with the trial", "leaver": "Left in March"}.get(name)
+        until.value = date(2099, 12, 31) if name == "trial" else None
+    book.save(sheet)
     triage = ("triage", sheet, "--repo", repo, "--approved-by", "Security")
     before = estate.config.read_text()
     preview = estate.run(*triage)
