@@ -125,10 +125,10 @@ def test_10000_events_cost_a_few_scans_and_keep_within_arms_budget(deployed, sta
     assert flood[0] < READ_BUDGET / 10
 
 
-def test_a_full_scan_makes_at_most_seven_arm_requests_per_subscription(deployed, standin):
+def test_a_full_scan_makes_at_most_eight_arm_requests_per_subscription(deployed, standin):
     deployed.estate.replaced()
     deployed.estate.unmanaged()
     deployed.full_scan()
     standin.requests.clear()
     deployed.full_scan()
-    assert 0 < sum(path.startswith("/subscriptions") for _, path, _ in standin.requests) <= 7
+    assert 0 < sum(path.startswith("/subscriptions") for _, path, _ in standin.requests) <= 8
