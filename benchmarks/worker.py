@@ -20,7 +20,8 @@ from reconciler.transport.parallel import parallel_map
 _POLL_SECONDS = 0.5
 # `maxPollingInterval` in host.json.
 _SLOWEST_POLL_SECONDS = 10
-_EVENTS_AT_ONCE = 16
+# On Azure, more instances would take the events while some wait for their turn.
+_EVENTS_AT_ONCE = 64
 
 
 def drain(queue: QueueClient) -> None:

@@ -17,6 +17,7 @@ from reconciler.model.jobs import AnyJob, BatchJob, ConflictJob, PlanJob, ScanJo
 from reconciler.model.ledger import Ledger
 from reconciler.model.live import Target
 from reconciler.model.times import id_stamp, is_later
+from reconciler.scan.custom_roles import ScannedRoles
 from reconciler.scan.planning import plan_scan
 from reconciler.scan.recording import record_failure
 from reconciler.scan.scanner import Scanner, batches_of
@@ -96,15 +97,17 @@ class Worker:
     def _scan(self, jobs: Sequence[ScanJob]) -> None:
         ledgers = dict(zip(jobs, parallel_map(self._begun, jobs), strict=True))
         to_do = [job for job, ledger in ledgers.items() if ledger is None or not _is_done(job, ledger, self._clock())]
-        before = dict(ledgers)
+        before, roles = dict(ledgers), ScannedRoles()
         if to_do:
             readings = self._scanner.read([job.target for job in to_do], self._scanner.index.stored())
             results = self._scanner.scan_readings(readings, look_for_conflicts=jobs[0].full)
             ledgers |= {job: each.ledger for job, each in zip(to_do, results, strict=True)}
+            roles = results[0].roles
         for job, ledger in ledgers.items():
             if ledger:
-                self._follow_up(job, ledger)
-        if any(old and (new := ledgers[job]) and has_news(old, new, self._clock()) for job, old in before.items()):
+                self._follow_up(job, ledger, roles)
+        compared = ((old, new) for job, old in before.items() if old and (new := ledgers[job]))
+        if roles.has_news or any(has_news(old, new, self._clock()) for old, new in compared):
             self._send_news()
 
     def _begun(self, job: ScanJob) -> Ledger | None:
@@ -115,12 +118,13 @@ class Worker:
         except DocumentError:
             return None
 
-    def _follow_up(self, job: ScanJob, ledger: Ledger) -> None:
+    def _follow_up(self, job: ScanJob, ledger: Ledger, roles: ScannedRoles) -> None:
         coverage = watch.coverage_of(job.target, ledger)
         if coverage and _is_worth_retrying(coverage) and job.attempt < len(_RETRY_AFTER):
             self._queue.send(replace(job, attempt=job.attempt + 1), _RETRY_AFTER[job.attempt])
         elif coverage:
-            self._scheduler.scan_when_settled(job.target.root, ledger.records.values(), coverage)
+            records = [*ledger.records.values(), *roles.records_in(job.target.root)]
+            self._scheduler.scan_when_settled(job.target.root, records, coverage)
 
     def _look_for_conflicts(self, job: ConflictJob) -> None:
         root, now = job.subscription, self._clock()

@@ -14,7 +14,7 @@ from reconciler.model.jobs import Turn, Write
 from reconciler.store.documents import Document
 
 # Event Grid waits 30 seconds for a reply: https://learn.microsoft.com/azure/event-grid/delivery-and-retry
-GAP = timedelta(seconds=20)
+GAP = timedelta(seconds=25)
 _MOST_WRITES = 1000
 # The events of one instance would only collide in the store.
 _JOINING = threading.Lock()

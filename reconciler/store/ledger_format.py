@@ -214,6 +214,7 @@ def _implied_assignment(finding: Finding) -> Assignment:
         finding.created_on,
         finding.created_by,
         finding.created_on,
+        updated_by=finding.created_by,
     )
 
 

@@ -25,7 +25,7 @@ from tests.standin import (
 )
 from tests.support import GROUP, RESOURCE, claim, guid
 
-from .bench import CONDITION, OTHER_CONDITION, gates_of, stages_of
+from .bench import CONDITION, ONE_ASSIGNMENT, OTHER_CONDITION, gates_of, stages_of
 
 LISTS = ("EVERY_CHANGE", "UNATTENDED", "UNATTENDED_REMOVAL")
 LISTED = [gate.__name__ for name in LISTS for gate in getattr(gates, name)]
@@ -33,7 +33,7 @@ SCENES = {}
 # These do not pass by themselves, so what they hold gets no notice either.
 LASTING = ["opted_in", "not_kept", *(gate.__name__ for gate in gates.UNATTENDED_REMOVAL if gate not in gates.PASSING)]
 ALSO_HELD_BY = {gate: {"notice-and-grace"} for gate in LASTING}
-ALSO_HELD_BY |= {"not_claimed": {"fresh-evidence"}, "changeable": {"not-owned"}}
+ALSO_HELD_BY |= {"not_scheduled": set(), "not_claimed": {"fresh-evidence"}, "changeable": {"not-owned"}}
 
 
 def scene(function):
@@ -338,6 +338,16 @@ def check_that_it_holds(gate, bench):
     report = SCENES[gate](bench, beyond=True)
     assert gates_of(report) == {gate.replace("_", "-"), *ALSO_HELD_BY.get(gate, ())}
     assert bench.writes() == []
+
+
+@scene
+def not_scheduled(bench, beyond):
+    """A person sets a later day while `remediate` is reading Azure."""
+    finding = bench.found(bench.orphan())
+    bench.opt_in()
+    if beyond:
+        bench.standin.on("GET", ONE_ASSIGNMENT, lambda _: bench.schedule(finding, days=3))
+    return bench.remediate()
 
 
 def test_every_listed_gate_has_a_scene_and_every_scene_a_listed_gate():

@@ -13,6 +13,7 @@ from reconciler.transport.clock import ServiceClock
 from tests.changes.bench import CONDITION, ONE_ASSIGNMENT
 from tests.harness import delete_event, write_event
 from tests.harness.events import AZURE_CLI, PORTAL, POWERSHELL, resource_event
+from tests.roles.roles import ACTIONS, GRANT, ROLE, Operator
 from tests.standin import CONTRIBUTOR, OWNER, PIM_IDENTITY, READER, SUBSCRIPTION_SCOPE
 from tests.support import GROUP, RESOURCE, claim, guid
 from tests.support.cards import text_of
@@ -254,7 +255,14 @@ def test_an_owner_that_a_burst_s_list_does_not_show_yet_is_not_lost(app, teams, 
     assert "Came and went (1)\nunmanaged: Owner for guest" in told(teams)
 
 
-def test_a_role_definition_s_event_brings_a_scan_forward(app):
-    role = f"{SUBSCRIPTION_SCOPE}/providers/Microsoft.Authorization/roleDefinitions/{guid('role')}"
-    app.event(resource_event(role, "write", "Success", client=PORTAL))
-    assert app.pump.waiting == [303]
+def test_a_widened_role_goes_from_its_event_to_a_card_with_no_timer(app, teams):
+    role = Operator(app.estate, teams)
+    role.apply()
+    app.estate.manage("ops", GROUP, ROLE, app.estate.principal("ops"))
+    app.full_scan()
+    role.write([*ACTIONS, GRANT], at=app.estate.now())
+    subject = f"{SUBSCRIPTION_SCOPE}/providers/Microsoft.Authorization/roleDefinitions/{ROLE}"
+    app.event(resource_event(subject, "write", "Success", client=PORTAL))
+    assert (teams, app.pump.waiting) == ([], [303])
+    later(app, minutes=6)
+    assert f"Added: {GRANT}" in told(teams)
