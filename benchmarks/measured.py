@@ -28,7 +28,7 @@ def measure(module: str, *arguments: str | Path, environment: Mapping[str, str] 
         command = [sys.executable, "-m", "benchmarks.measured", result.name, module, *map(str, arguments)]
         own = {
             name: value for name, value in os.environ.items() if not name.startswith(("RECONCILER_", "ARM_", "AZURE_"))
-        }
+        } | {"RECONCILER_FIND_CONFIG": "false"}
         started = time.perf_counter()
         code = subprocess.run(command, env=own | dict(environment or {}), stdout=output, check=False).returncode
         seconds = time.perf_counter() - started

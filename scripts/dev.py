@@ -4,6 +4,7 @@ python3 scripts/dev.py example     scan the bundled estate into the folder .exam
 python3 scripts/dev.py test        run the tests, with --all the slow ones too; further arguments go to pytest
 python3 scripts/dev.py quick       run only the tests that start no server or browser
 python3 scripts/dev.py lint        ruff, mypy and import-linter
+python3 scripts/dev.py docs        write docs/commands.md from the commands' help
 python3 scripts/dev.py lock        pin the newest dependencies for the deployed app, in requirements.lock
 python3 scripts/dev.py benchmark   measure a large estate; further arguments go to the benchmark
 python3 scripts/dev.py azure       check the product in your subscription: --subscription ID. It asks first
@@ -120,6 +121,9 @@ def main(task: str = "", *arguments: str) -> None:
         install_python_packages("[dev]")
         for tool, *options in (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]):
             run(BIN / tool, *options)
+    elif task == "docs":
+        install_python_packages("[dev]")
+        run(BIN / "python", "-m", "scripts.command_reference")
     elif task == "lock":
         install_python_packages("[dev]")
         run(BIN / "python", ROOT / "scripts" / "lock.py")

@@ -53,7 +53,7 @@ def test_settings_made_in_python_are_tidied_checked_and_used_with_the_given_cred
     report = reconciler.scan_estate(settings=settings, credential=ManagedIdentityCredential(client_id=WRITER_CLIENT_ID))
     assert (len(report.pending), {caller for *_, caller in standin.requests}) == (1, {WRITER_IDENTITY, None})
     with pytest.raises(reconciler.InputError, match="not a scope"):
-        reconciler.scan_estate(settings=reconciler.Settings(scopes=("shop",)))
+        reconciler.scan_estate(settings=reconciler.Settings(scopes=("a/b",)))
 
 
 @pytest.mark.parametrize("form", ["dict", "bytes", "utf-16", "path"])

@@ -11,8 +11,10 @@ from reconciler.model.progress import Progress
 from reconciler.model.restrictions import (
     Restrictions,
     SettingsOrigin,
+    combined,
     restricted,
     restrictions_of,
+    shares_of,
     switched,
     with_share,
 )
@@ -33,6 +35,8 @@ def share_restrictions(settings: Settings, origin: SettingsOrigin, store: Store)
 
     def shared(stored: Restrictions) -> Restrictions:
         stored, share = switched(stored, origin.switches), restrictions_of(settings)
+        if origin.is_found:
+            share = combined(shares_of(stored).get(origin.name, Restrictions()), share)
         is_stated = origin.is_file or origin.is_program or share != Restrictions(share.enabled)
         return with_share(stored, origin.name, share) if is_stated else stored
 
@@ -45,7 +49,8 @@ def share_restrictions(settings: Settings, origin: SettingsOrigin, store: Store)
 def with_shared_restrictions(settings: Settings, origin: SettingsOrigin, store: Store) -> Settings:
     stored = switched(store.restrictions.read(), origin.switches)
     # The store's copy of this very file may be out of date.
-    return restricted(settings, with_share(stored, origin.name, Restrictions()) if origin.is_file else stored)
+    is_replaced = origin.is_file and not origin.is_found
+    return restricted(settings, with_share(stored, origin.name, Restrictions()) if is_replaced else stored)
 
 
 def indexes_for_changes(

@@ -47,7 +47,7 @@ def exempt(
     if finding_ids:
         added = accepting.exempt_findings(wiring, finding_ids, terms)
     else:
-        added = accepting.exempt_pattern(wiring, options.resolve_names(filters, wiring), terms)
+        added = accepting.exempt_pattern(wiring, options.resolve_names(filters, wiring, ask_azure=True), terms)
     say(f"Added {counted(added, 'exemption')} to {path}. The next scan applies {'it' if added == 1 else 'them'}.")
 
 

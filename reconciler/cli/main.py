@@ -18,12 +18,14 @@ from reconciler.cli import (
     changes,
     doctor,
     exemptions,
+    init,
     records,
     review,
     scan,
     switch,
     triage,
 )
+from reconciler.cli.help import ByTask, add_help
 from reconciler.cli.output import BAD_INPUT, PARTIAL, check_destination, warn
 from reconciler.model.errors import InputError, ReconcilerError
 from reconciler.transport.signals import on_interrupt
@@ -32,7 +34,7 @@ from reconciler.version import __version__
 _OUT_OF_MEMORY = "Error: out of memory. Give the process more, or fewer scopes and states at a time."
 
 
-class _Program(click.Group):
+class _Program(ByTask):
     """Gives failures our exit codes. Click's own for an interrupt or a closed pipe is 1, which here means findings."""
 
     def make_context(self, *arguments: Any, **options: Any) -> click.Context:
@@ -107,7 +109,9 @@ _SILENCE = logging.NullHandler()
 def main(context: click.Context, config: str | None) -> None:
     """Keeps Azure role assignments and Terraform in agreement.
 
-    Exit codes: 0 clean, 1 findings, 2 bad usage or input, 3 partial evidence or a refused change.
+    New here? Run `rbac-reconciler init`, and then `rbac-reconciler scan`. `rbac-reconciler example` needs no Azure.
+
+    Exit codes: 0 clean, 1 findings, 2 bad usage or input, 3 something could not be read, or a change was refused.
     """
     context.obj = config
     # A scan builds millions of objects and no cycles, so most collections would find nothing.
@@ -130,9 +134,8 @@ def _checking_output_first(run: Callable[..., Any]) -> Callable[..., Any]:
     return checked
 
 
-for module in (scan, adopt, triage, exemptions, review, audit, records, alerts, changes, switch, doctor):
+for module in (scan, adopt, triage, exemptions, review, audit, records, alerts, changes, switch, init, doctor):
     for command in module.COMMANDS:
-        # Click would cut the first sentence short to fit one line.
-        command.short_help = command.get_short_help_str(limit=200)
         command.callback = command.callback and _checking_output_first(command.callback)
         main.add_command(command)
+add_help(main)

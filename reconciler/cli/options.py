@@ -7,15 +7,17 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 from msgspec.structs import replace
 
+from reconciler.cli.output import warn
 from reconciler.model.end_dates import parse_end
 from reconciler.model.filters import NAME_FILTERS, Filters, is_scope_name, scope_named
 from reconciler.model.findings import Kind, Severity
-from reconciler.model.ids import parse_scope
+from reconciler.model.ids import GUID, last_segment, parse_scope
 from reconciler.reports.formats import FORMATS
 
 if TYPE_CHECKING:
@@ -39,12 +41,24 @@ def together(*options: Callable[[F], F]) -> Callable[[F], F]:
 
 
 def formats(*names: str) -> Callable[[F], F]:
-    return click.option("--format", "output_format", type=click.Choice(names), default="text", show_default=True)
+    return click.option(
+        "--format",
+        "output_format",
+        type=click.Choice(names),
+        default="text",
+        show_default=True,
+        help="The form of the output.",
+    )
 
 
 def _scopes(_context: click.Context, _parameter: click.Parameter, given: Sequence[str]) -> tuple[str, ...]:
     with as_bad_parameter():
-        return tuple(each if is_scope_name(each) else parse_scope(each) for each in given)
+        return tuple(each.strip() if _is_bare(each) else parse_scope(each) for each in given)
+
+
+def _is_bare(scope: str) -> bool:
+    """A name, or an id that does not say whether it is a subscription's or a management group's."""
+    return is_scope_name(scope) or bool(GUID.fullmatch(scope.strip()))
 
 
 def _at_most_one(_context: click.Context, _parameter: click.Parameter, given: Sequence[str]) -> str | None:
@@ -57,8 +71,14 @@ def scopes(help_text: str) -> Callable[[F], F]:
     return click.option("--scope", "scopes", multiple=True, metavar="NAME|ID", callback=_scopes, help=help_text)
 
 
-config = click.option("--config", metavar="PATH|URL", help="The settings file. Default: $RECONCILER_CONFIG.")
-store = click.option("--store", metavar="DIR|URL", help="The folder or blob container that keeps the ledger.")
+config = click.option(
+    "--config",
+    metavar="PATH|URL",
+    help="The settings file. Default: $RECONCILER_CONFIG, or else reconciler.toml here or at the repository's root.",
+)
+store = click.option(
+    "--store", metavar="DIR|URL", help="The folder or blob container that records findings and changes."
+)
 states = click.option(
     "--state",
     "states",
@@ -76,7 +96,14 @@ fail_on = click.option(
     help="Exit 1 only for this kind, or for this severity and worse; `none` for never.",
 )
 filters: Callable[[Any], Any] = together(
-    click.option("--kind", "kinds", multiple=True, type=click.Choice(KINDS), metavar="KIND", help="Only this kind."),
+    click.option(
+        "--kind",
+        "kinds",
+        multiple=True,
+        type=click.Choice(KINDS),
+        metavar="KIND",
+        help=f"Only this kind: {', '.join(KINDS)}.",
+    ),
     click.option("--severity", type=click.Choice(SEVERITIES), help="Only this severity and worse."),
     *(
         click.option("--" + name.replace("_", "-"), field, multiple=True, metavar="NAME|ID", help=text)
@@ -121,28 +148,40 @@ def wire(
         raise click.UsageError("an option was given an empty value")
     scope_ids = tuple(each for each in scopes if not is_scope_name(each))
     flags = {"store": store, "states.sources": tuple(states), "scopes": scope_ids}
-    wiring = Wiring(config=config or click.get_current_context().obj, flags=flags, live=live, progress=_progress)
-    if len(scope_ids) < len(scopes):
+    config = config or click.get_current_context().obj
+    wiring = Wiring(config=config, flags=flags, live=live, progress=_progress, on_found=_say_found)
+    if any(map(_is_bare, scopes)):
         wiring.name_scopes(scopes)
     return wiring
 
 
-def resolve_names(filters: Filters, wiring: Wiring) -> Filters:
+def _say_found(path: Path) -> None:
+    warn(f"Using the settings in {os.path.relpath(path)}.")
+
+
+def resolve_names(filters: Filters, wiring: Wiring, *, ask_azure: bool = False) -> Filters:
     """Looks the names of scopes up in the store. A role, team or stack that does not exist is an error."""
+    if ask_azure and (bare := {each.casefold() for each in filters.scopes if _is_bare(each)}):
+        known = wiring.watched_scopes() | (wiring.recorded_names())
+        if bare - {*map(last_segment, known), *(name.casefold() for name in known.values())}:
+            wiring.name_scopes(filters.scopes)
+            filters = replace(filters, scopes=wiring.settings.scopes)
     has_names = filters.roles or filters.teams or filters.stacks
     if not (has_names and wiring.settings.store) and not any(map(is_scope_name, filters.scopes)):
-        return filters
-    records = wiring.records()
-    records.check_names(filters)
-    return replace(filters, scopes=tuple(scope_named(each, records.scope_names) for each in filters.scopes))
+        names = wiring.watched_scopes() if any(map(_is_bare, filters.scopes)) else {}
+    else:
+        records = wiring.records()
+        records.check_names(filters)
+        names = wiring.watched_scopes() | records.scope_names
+    return replace(filters, scopes=tuple(scope_named(each, names) for each in filters.scopes))
 
 
-def wire_as_group(config: str | None, store: str | None, scopes: Sequence[str] = ()) -> Wiring:
+def wire_as_group(config: str | None, store: str | None) -> Wiring:
     """For a subcommand: `states --store X accept` means the same as `states accept --store X`."""
     parent = click.get_current_context().parent
     given = parent.params if parent else {}
     config, store = (given.get(name) if own is None else own for name, own in (("config", config), ("store", store)))
-    return wire(config, store=store, scopes=scopes)
+    return wire(config, store=store)
 
 
 @contextmanager

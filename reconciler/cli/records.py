@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from reconciler.cli import options
 from reconciler.cli.output import finish, finish_listing, say, show, show_text_or_json, uses_powershell, write_report
 from reconciler.cli.scan import with_events_for
-from reconciler.model.filters import Filters
+from reconciler.model.filters import Filters, scope_named
 from reconciler.model.ledger import Event, Record, Status
 from reconciler.model.states import StateRecord
 from reconciler.model.text import minute, one_line
@@ -24,7 +24,11 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("finding_id", required=False)
 @click.option(
-    "--status", type=click.Choice([*(status.value for status in Status), "all"]), default="open", show_default=True
+    "--status",
+    type=click.Choice([*(status.value for status in Status), "all"]),
+    default="open",
+    show_default=True,
+    help="Only findings with this status.",
 )
 @options.filters
 @options.inherited
@@ -108,11 +112,12 @@ def forget_state(names: tuple[str, ...], store: str | None, config: str | None) 
     """Drop a state that is gone for good, and its claims, or a source that is no longer scanned."""
     from reconciler.ledger.edits import forget_sources, forget_states
 
-    stored = options.wire_as_group(config, store).stored()
+    wiring = options.wire_as_group(config, store)
+    stored = wiring.stored()
     sources = forget_sources(stored, lambda source: source in names and source not in stored.catalog.read().states)
     for source in sources:
         say(f"Forgot the source {source}.")
-    for record in forget_states(stored, [name for name in names if name not in sources]):
+    for record in forget_states(stored, [name for name in names if name not in sources], wiring.open_source):
         say(f"Forgot {record.name}. What it claimed and is still live will show as findings.")
 
 
@@ -147,9 +152,12 @@ def forget_scope(scope: str, store: str | None, config: str | None) -> None:
     """Drop a scope that is gone or no longer watched, and its findings."""
     from reconciler.ledger import edits
 
-    wiring = options.wire_as_group(config, store, scopes=(scope,))
-    edits.forget_scope(wiring.stored(), wiring.settings.scopes[0], wiring.settings.history_kept)
-    say(f"Forgot {wiring.settings.scopes[0]}.")
+    wiring = options.wire_as_group(config, store)
+    # Azure no longer knows a scope that is gone, so its name is looked up in the store.
+    with options.as_bad_parameter("SCOPE"):
+        scope = scope_named(scope, wiring.watched_scopes() | wiring.records().scope_names)
+    edits.forget_scope(wiring.stored(), scope, wiring.settings.history_kept)
+    say(f"Forgot {scope}.")
 
 
 def _finding_text(record: Record, records: StoreSnapshot) -> str:

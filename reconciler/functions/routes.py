@@ -1,5 +1,6 @@
 """The HTTP routes. None of them changes Azure. docs/openapi.yaml describes them."""
 
+from functools import partial
 from http import HTTPStatus
 from urllib.parse import urlencode, urlsplit
 
@@ -33,8 +34,7 @@ from reconciler.ledger.page_history import with_events
 from reconciler.ledger.snapshot import StoreSnapshot, status_of_scan
 from reconciler.model import limits
 from reconciler.model.coverage import Gap
-from reconciler.model.filters import Filters
-from reconciler.model.ids import parse_scope
+from reconciler.model.filters import Filters, scope_named
 from reconciler.model.ledger import Record, Status
 from reconciler.model.report import Report
 from reconciler.notify.notifier import failure_of
@@ -57,11 +57,13 @@ _SCAN_BODY = msgspec.json.Decoder(_ScanBody)
 @with_problems
 def start_scan(request: func.HttpRequest) -> func.HttpResponse:
     only_parameters(request, "scope")
-    scheduler = current_wiring().scheduler
+    wiring = current_wiring()
     with as_bad_request():
         body = decode(body_of(request).strip() or b"{}", _SCAN_BODY)
         named = [*body.scopes, *([] if body.scope is None else [body.scope])]
-        scan = scheduler.request_scan([*map(parse_scope, named), *listed(request, "scope", parse_scope)])
+        known = wiring.watched_scopes() if named or "scope" in request.params else {}
+        scope_of = partial(scope_named, names=known)
+        scan = wiring.scheduler.request_scan([*map(scope_of, named), *listed(request, "scope", scope_of)])
     url = f"{_own_url(request)}/{scan.id}"
     return json_reply({"format_version": 1, "id": scan.id, "status_url": url}, HTTPStatus.ACCEPTED, {"Location": url})
 

@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from msgspec.structs import replace
 
+from reconciler.evidence.claims.listing import is_gone
 from reconciler.ledger import events
 from reconciler.ledger.archive import archive
 from reconciler.ledger.removals import assignment_of
@@ -16,6 +17,7 @@ from reconciler.model.removals import RemovalEnd, ScheduledRemoval
 from reconciler.model.states import Catalog, StateRecord, StateStatus
 from reconciler.rules.known_roles import without_root
 from reconciler.store.store import Store
+from reconciler.terraform.sources import StateSource
 
 
 def accept_states(store: Store, names: Collection[str]) -> list[StateRecord]:
@@ -23,11 +25,13 @@ def accept_states(store: Store, names: Collection[str]) -> list[StateRecord]:
     return _edit_states(store, names, lambda record: replace(record, suspect="", fingerprint=""))
 
 
-def forget_states(store: Store, names: Collection[str]) -> list[StateRecord]:
-    """Drops states that have vanished, and their claims."""
+def forget_states(store: Store, names: Collection[str], open_source: Callable[[str], StateSource]) -> list[StateRecord]:
+    """Drops states that are gone, and their claims. For one that the last scan still saw, it looks again."""
+    sources = store.catalog.read().sources
 
     def forgotten(record: StateRecord) -> None:
-        if record.status is not StateStatus.VANISHED:
+        own = [each for each in sources if record.location.startswith(each)]
+        if record.status is not StateStatus.VANISHED and not is_gone(record, list(map(open_source, own))):
             raise InputError(f"{record.name} is still there. To leave it out, add it to states.exclude.")
 
     records = _edit_states(store, names, forgotten)

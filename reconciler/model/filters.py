@@ -193,7 +193,9 @@ def is_scope_name(text: str) -> bool:
 def scope_named(text: str, names: Mapping[str, str]) -> str:
     """An id as it is, or else the subscription or management group of that name. `names` is by id."""
     if not is_scope_name(text):
-        return ids.parse_scope(text)
+        # A management group's id can be a GUID too. That of the tenant root group always is.
+        group = ids.group_named(text)
+        return group if group and ids.normalize(group) in map(ids.normalize, names) else ids.parse_scope(text)
     wanted = text.strip().casefold()
     found = {
         ids.normalize(key): key for key, name in names.items() if wanted in (name.casefold(), ids.last_segment(key))

@@ -22,6 +22,7 @@ _PIM_PREFIX = re.compile(r"^/providers/microsoft\.subscription(?=/subscriptions/
 _AUTHORIZATION_TAIL = re.compile(r"/providers/microsoft\.authorization/[^/]+/[^/]+/?$", re.IGNORECASE)
 _SLASHES = re.compile("/{2,}")
 _SCOPE = re.compile(r"/|/subscriptions/[^/]+(?:/[^/]+)*|/providers/[^/]+(?:/[^/]+)*", re.IGNORECASE)
+_GROUP_NAME = re.compile(r"[A-Za-z0-9_()-][\w.()-]{0,89}", re.ASCII)
 _URL_SYNTAX = re.compile(r"[?#%\\\x00-\x1f]|/\.\.?(?:/|$)")
 
 
@@ -125,8 +126,13 @@ def parse_scope(text: str) -> str:
     text = text.strip()
     scope = tidy(SUBSCRIPTIONS + text if GUID.fullmatch(text) else text)
     if not _SCOPE.fullmatch(scope) or _URL_SYNTAX.search(scope):
-        raise ValueError(f"{text!r} is not a scope: give a subscription GUID or an id such as /subscriptions/<id>")
+        raise ValueError(f"{text!r} is not a scope: give the id of a subscription or management group, or a path")
     return scope
+
+
+def group_named(text: str) -> str | None:
+    """The management group that has this as its bare id, if one can."""
+    return MANAGEMENT_GROUPS + text.strip() if _GROUP_NAME.fullmatch(text.strip()) else None
 
 
 def short_scope(scope: str, root_name: str | None = None) -> str:

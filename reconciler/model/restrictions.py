@@ -41,11 +41,22 @@ class SettingsOrigin(NamedTuple):
     switches: Sequence[Switch]
     is_file: bool
     is_program: bool
+    # A file that nobody named adds to what the store remembers of it, and takes nothing away.
+    is_found: bool = False
 
 
 def restrictions_of(settings: Settings) -> Restrictions:
     changes = settings.changes
     return Restrictions(changes.enabled, settings.exemptions, settings.own_principals, changes.protected_principals)
+
+
+def combined(one: Restrictions, other: Restrictions) -> Restrictions:
+    return Restrictions(
+        one.enabled and other.enabled,
+        tuple(dict.fromkeys((*one.exemptions, *other.exemptions))),
+        tuple(dict.fromkeys((*one.own_principals, *other.own_principals))),
+        tuple(dict.fromkeys((*one.protected_principals, *other.protected_principals))),
+    )
 
 
 def restricted(settings: Settings, by: Restrictions) -> Settings:

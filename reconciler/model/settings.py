@@ -14,6 +14,7 @@ from reconciler.model.hierarchy import groups_among
 
 # These are checked and tidied when the settings are read.
 Scope = NewType("Scope", str)
+Group = NewType("Group", str)
 ObjectId = NewType("ObjectId", str)
 Endpoint = NewType("Endpoint", str)
 MailAddress = NewType("MailAddress", str)
@@ -60,7 +61,7 @@ class EncryptionSettings(SettingsTable, frozen=True, kw_only=True):
 
 class OwnerSettings(SettingsTable, frozen=True, kw_only=True):
     deployments: bool = True
-    skip_groups: tuple[Scope, ...] = ()
+    skip_groups: tuple[Group, ...] = ()
 
     def problems(self) -> list[tuple[str, str]]:
         wrong = [

@@ -1,6 +1,7 @@
 """URLs: which are safe to send to or show, and links to the portal and the signed-in report."""
 
 import ipaddress
+import re
 from urllib.parse import quote, urlsplit
 
 from msgspec import Struct
@@ -12,6 +13,11 @@ VIEW = "/api/view"
 _OTHER_PORTALS = {
     "management.usgovcloudapi.net": "https://portal.azure.us",
     "management.chinacloudapi.cn": "https://portal.azure.cn",
+}
+_BLOBS = "blob.core.windows.net"
+_OTHER_BLOBS = {
+    "management.usgovcloudapi.net": "blob.core.usgovcloudapi.net",
+    "management.chinacloudapi.cn": "blob.core.chinacloudapi.cn",
 }
 
 
@@ -59,6 +65,19 @@ def audience_of_vault(key_url: str) -> str:
 
 def portal_of_cloud(arm_endpoint: str) -> str:
     return _OTHER_PORTALS.get(urlsplit(arm_endpoint).hostname or "", PORTAL)
+
+
+def blob_domain_of_cloud(arm_endpoint: str) -> str:
+    return _OTHER_BLOBS.get(urlsplit(arm_endpoint).hostname or "", _BLOBS)
+
+
+def is_storage_of_cloud(url: str, arm_endpoint: str) -> bool:
+    """Whether it leads to Blob Storage in that endpoint's cloud. Where ARM is emulated, storage may be too."""
+    domain, arm_host = blob_domain_of_cloud(arm_endpoint), urlsplit(arm_endpoint).hostname or ""
+    hosts = [rf"[a-z0-9]+(?:-secondary)?\.(?:privatelink\.)?{re.escape(domain)}"]
+    hosts += [r"[a-z0-9]+\.z[0-9]+\.blob\.storage\.azure\.net"] if domain == _BLOBS else []
+    hosts += [rf"{re.escape(arm_host)}:[0-9]+"] if is_loopback(arm_host) else []
+    return bool(re.match(rf"https://(?:{'|'.join(hosts)})(?:[/?]|\Z)", url, re.IGNORECASE | re.ASCII))
 
 
 def portal_url(scope: str, portal: str = PORTAL) -> str:

@@ -9,7 +9,7 @@ from reconciler.model.findings import Finding, Kind, Severity
 from reconciler.model.ledger import Day
 from reconciler.model.report import Counts
 
-_MEANINGS = {
+MEANINGS = {
     Kind.REPLACED: "Terraform's assignment is gone, and another holds its grant",
     Kind.BLOCKS_CREATE: "The next apply fails with 409 RoleAssignmentExists",
     Kind.REDUNDANT: "Terraform grants the same at a wider scope",
@@ -104,7 +104,7 @@ def kind_bars(findings: list[Finding]) -> list[KindBar]:
     totals = {kind: sum(parts.values()) for kind, parts in by_kind.items()}
     longest = max(*totals.values(), _SMALLEST_SCALE)
     return [
-        KindBar(kind, _MEANINGS.get(kind, ""), total, _stack(by_kind[kind], longest))
+        KindBar(kind, MEANINGS.get(kind, ""), total, _stack(by_kind[kind], longest))
         for kind, total in totals.items()
         if total
     ]

@@ -13,9 +13,10 @@ from reconciler.model import ids, limits
 from reconciler.model.errors import InputError
 from reconciler.model.filters import Filters
 from reconciler.model.findings import Finding, Kind
+from reconciler.model.hierarchy import groups_among
 from reconciler.model.settings import AsDecided, Exemption, ObjectId, Scope
 from reconciler.model.text import one_line
-from reconciler.setup.settings_parser import document_of, parse_settings, parse_toml
+from reconciler.setup.settings_parser import BareGuids, document_of, parse_settings, parse_toml
 from reconciler.setup.toml_entries import Edit, edited, entries_of
 from reconciler.transport.files import read_bytes
 
@@ -91,7 +92,7 @@ def with_renewed(path: str, chosen: Collection[Exemption], last: date, approved_
     text, encoding = _read(path)
     before = _exemptions_among(text, path, chosen)
     edits = [
-        entry.setting(key, _as_toml(value), before="expires")
+        entry.setting(key, as_toml(value), before="expires")
         for exemption, entry in zip(before, entries_of(text, "exemptions"), strict=True)
         if exemption in chosen
         for key, value in values.items()
@@ -124,20 +125,23 @@ def _read(path: str) -> tuple[str, str]:
 def _checked(text: str, edits: Sequence[Edit], expected: Sequence[Exemption], path: str) -> str:
     after = edited(text, edits)
     others = [_document(each, path) | {"exemptions": None} for each in (text, after)]
-    if list(_exemptions_in(after, path)) != expected or others[0] != others[1]:
+    if list(_exemptions_in(after, path, expected)) != expected or others[0] != others[1]:
         raise InputError(f"{path}: the way that this file lists its exemptions cannot be edited. Change it by hand.")
     return after
 
 
 def _exemptions_among(text: str, path: str, chosen: Collection[Exemption]) -> tuple[Exemption, ...]:
-    found = _exemptions_in(text, path)
+    found = _exemptions_in(text, path, chosen)
     if not set(found).issuperset(chosen):
         raise InputError(f"{path} was changed meanwhile, or a variable sets the exemptions. Nothing was written.")
     return found
 
 
-def _exemptions_in(text: str, path: str) -> tuple[Exemption, ...]:
-    return parse_settings({"exemptions": _document(text, path).get("exemptions", [])}, path, {}, {}).exemptions
+def _exemptions_in(text: str, path: str, like: Collection[Exemption] = ()) -> tuple[Exemption, ...]:
+    """A bare GUID is taken for a management group where one of `like` has that group."""
+    guids = BareGuids()
+    guids.groups = set(map(ids.last_segment, groups_among(each.scope for each in like)))
+    return parse_settings({"exemptions": _document(text, path).get("exemptions", [])}, path, {}, {}, guids).exemptions
 
 
 def _document(text: str, path: str) -> dict[str, Any]:
@@ -149,12 +153,12 @@ def _document(text: str, path: str) -> dict[str, Any]:
 
 def _pairs(table: Exemption | dict[str, Any]) -> list[str]:
     document = table if isinstance(table, dict) else document_of(table)
-    return [f"{name} = {_as_toml(value)}" for name, value in document.items()]
+    return [f"{name} = {as_toml(value)}" for name, value in document.items()]
 
 
-def _as_toml(value: str | date | dict[str, Any] | Sequence[Any]) -> str:
+def as_toml(value: str | date | dict[str, Any] | Sequence[Any]) -> str:
     if isinstance(value, list | tuple):
-        return f"[{', '.join(map(_as_toml, value))}]"
+        return f"[{', '.join(map(as_toml, value))}]"
     if isinstance(value, dict):
         return f"{{ {', '.join(_pairs(value))} }}"
     # A JSON string is a TOML string too, but for the one control character that JSON leaves as it is.

@@ -16,7 +16,16 @@ import msgspec
 from reconciler.model import ids, urls
 from reconciler.model.custom_roles import Permissions
 from reconciler.model.errors import InputError
-from reconciler.model.settings import MAIL_ADDRESS, Endpoint, MailAddress, ObjectId, Scope, Settings, SettingsTable
+from reconciler.model.settings import (
+    MAIL_ADDRESS,
+    Endpoint,
+    Group,
+    MailAddress,
+    ObjectId,
+    Scope,
+    Settings,
+    SettingsTable,
+)
 from reconciler.model.text import parse_duration
 
 PREFIX = "RECONCILER_"
@@ -27,8 +36,27 @@ _TOO_DEEP = "it is nested too deeply"
 _INVALID = object()
 
 
+class BareGuids:
+    """Scopes that are given as a GUID alone. Each is a subscription, unless it is known to be a management group."""
+
+    def __init__(self) -> None:
+        self.seen: set[str] = set()
+        self.groups: set[str] = set()
+
+    def scope(self, text: str) -> str:
+        guid, group = text.strip().lower(), ids.group_named(text)
+        if ids.GUID.fullmatch(guid):
+            self.seen.add(guid)
+            return ids.MANAGEMENT_GROUPS + guid if guid in self.groups else ids.parse_scope(text)
+        return group or ids.parse_scope(text)
+
+
 def parse_settings(
-    document: Mapping[str, Any], source: str, environment: Mapping[str, str], flags: Mapping[str, Any]
+    document: Mapping[str, Any],
+    source: str,
+    environment: Mapping[str, str],
+    flags: Mapping[str, Any],
+    guids: BareGuids | None = None,
 ) -> Settings:
     """`flags` is keyed by dotted name. A flag overrides a variable, which overrides the file."""
     overrides: dict[str, tuple[Any, str]] = {}
@@ -36,7 +64,7 @@ def parse_settings(
         if environment.get(variable := variable_for(key), "").strip():
             overrides[key] = (environment[variable], variable)
     overrides.update({key: (value, "the command line") for key, value in flags.items() if value not in (None, ())})
-    parser = _Parser(source, overrides)
+    parser = _Parser(source, overrides, guids or BareGuids())
     settings = parser.section(Settings, document, "")
     if parser.problems:
         raise InputError("The settings are not valid:\n" + "\n".join(f"  {line}" for line in parser.problems))
@@ -74,6 +102,10 @@ def variable_for(key: str) -> str:
     return PREFIX + key.upper().replace(".", "_")
 
 
+def is_off(text: str) -> bool:
+    return text.strip().lower() in ("false", "0", "no", "off")
+
+
 def parse_toml(data: bytes) -> dict[str, Any]:
     """Raises ValueError."""
     try:
@@ -88,7 +120,8 @@ def parse_toml(data: bytes) -> dict[str, Any]:
 
 
 class _Parser:
-    def __init__(self, source: str, overrides: dict[str, tuple[Any, str]]) -> None:
+    def __init__(self, source: str, overrides: dict[str, tuple[Any, str]], guids: BareGuids) -> None:
+        self.checked = _CHECKED | {Scope: guids.scope}
         self.source = source
         self.overrides = overrides
         self.problems: list[str] = []
@@ -123,7 +156,7 @@ class _Parser:
             return self.section(kind, given, key + ".")
         try:
             if typing.get_origin(kind) is not tuple:
-                return _scalar(kind, given)
+                return _scalar(kind, given, self.checked.get(kind))
             item_kind = typing.get_args(kind)[0]
             items = [self.value(item_kind, item, f"{key}[{n}]") for n, item in enumerate(_items(given))]
         except (ValueError, msgspec.ValidationError) as error:
@@ -147,11 +180,11 @@ def _items(given: Any) -> list[Any]:
     return list(given)
 
 
-def _scalar(kind: Any, given: Any) -> Any:
-    if kind in _CHECKED:
+def _scalar(kind: Any, given: Any, check: Callable[[str], Any] | None) -> Any:
+    if check:
         if not isinstance(given, str) and given != 0:
             raise ValueError("must be text in quotes" + (', such as "5m"' if kind is timedelta else ""))
-        return _CHECKED[kind](str(given))
+        return check(str(given))
     if isinstance(kind, type) and issubclass(kind, Enum) and given not in [member.value for member in kind]:
         raise ValueError(f"{given!r} is not one of {', '.join(member.value for member in kind)}")
     if kind is bool and isinstance(given, str):
@@ -182,7 +215,7 @@ def _mail_address(text: str) -> str:
 
 _CHECKED: dict[Any, Callable[[str], Any]] = {
     timedelta: parse_duration,
-    Scope: ids.parse_scope,
+    Group: lambda text: ids.group_named(text) or ids.parse_scope(text),
     ObjectId: _object_id,
     Endpoint: _endpoint,
     MailAddress: _mail_address,

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -19,10 +20,11 @@ from reconciler.evidence.claims.index import StateIndex
 from reconciler.evidence.claims.known_sources import last_catalog, other_sources
 from reconciler.evidence.live.source import ExportedLive, LiveSource
 from reconciler.ledger.snapshot import StoreSnapshot
-from reconciler.model import urls
+from reconciler.model import ids, urls
 from reconciler.model.alerts import Channel
-from reconciler.model.errors import InputError, ReadError
+from reconciler.model.errors import InputError, ReadError, ReconcilerError
 from reconciler.model.filters import is_scope_name, scope_named
+from reconciler.model.hierarchy import groups_among
 from reconciler.model.progress import Progress, silently
 from reconciler.model.report import Report
 from reconciler.model.settings import Settings, StateSettings
@@ -95,8 +97,12 @@ class Wiring:
         progress: Progress = silently,
         claims_kept: int | None = None,
         given: ApiOverrides | None = None,
+        on_found: Callable[[Path], None] | None = None,
     ) -> None:
-        """`flags` overrides settings by dotted key. `live` names export files to read instead of Azure."""
+        """`flags` overrides settings by dotted key. `live` names export files to read instead of Azure.
+
+        With `on_found`, a settings file is looked for where none is named.
+        """
         self.environment = environment
         self._service_clock = clock if isinstance(clock, ServiceClock) else ServiceClock()
         self.clock = clock or self._service_clock
@@ -104,24 +110,73 @@ class Wiring:
         self._live = live
         self._progress = progress
         self._claims_kept = claims_kept
-        self._loader = SettingsLoader(config, self._given.settings, environment, flags or {}, lambda: self.credential)
+        self._loader = SettingsLoader(
+            config, self._given.settings, environment, flags or {}, lambda: self.credential, on_found
+        )
+        self._guids_asked: set[str] = set()
         self.settings = self._loader.load()
         self._loader.warn_of_unknown_variables(self.settings)
+        if self._loader.guids.seen:
+            self._place_guids()
 
     def read_settings(self) -> Settings:
         return self._loader.load()
 
     def name_scopes(self, given: Sequence[str]) -> None:
         """Sets the scopes from ids and names. Exported files have no names, but an earlier scan may have."""
-        try:
-            names = (
-                (self.records().scope_names if self.settings.store else {}) if self._live else self.azure.scope_names()
-            )
-        except ReadError as error:
-            name = next(filter(is_scope_name, given))
-            raise InputError(f"{name!r} is not a scope, and Azure could not be asked for that name: {error}") from None
-        self._loader.flags["scopes"] = tuple(scope_named(each, names) for each in given)
+        if wanted := list(filter(is_scope_name, given)):
+            try:
+                names = self._exported_names(wanted) if self._live else self.azure.scope_names()
+            except ReadError as error:
+                problem = f"is not a scope, and Azure could not be asked for that name: {error}"
+                raise InputError(f"{wanted[0]!r} {problem}") from None
+            given = [scope_named(each, names) if each in wanted else each for each in given]
+        self._loader.flags["scopes"] = tuple(given)
         self.settings = self.read_settings()
+        self._tell_groups_from_subscriptions()
+
+    def watched_scopes(self) -> dict[str, str]:
+        """Those of the settings and of the store's last scans, for `scope_named`. Their names are not known."""
+        return dict.fromkeys((*self.settings.scopes, *self._scanned_scopes()), "")
+
+    def _scanned_scopes(self) -> list[str]:
+        # Whatever needs the store says why it cannot be read.
+        with suppress(ReconcilerError):
+            return [target.scope for entry in self.store.watch.read().values() for target in entry.targets]
+        return []
+
+    def _exported_names(self, wanted: Iterable[str]) -> dict[str, str]:
+        groups = (each for each in map(ids.group_named, wanted) if each and self.source.covers(ids.normalize(each)))
+        return dict.fromkeys(groups, "") | self.recorded_names()
+
+    def recorded_names(self) -> dict[str, str]:
+        """Of the scopes that the store has, if there is one."""
+        return StoreSnapshot(self.store, self.settings, self.clock()).scope_names
+
+    def _place_guids(self) -> None:
+        """By what the store knows. Even a command that reads only the store goes by exemptions and routes, and asks."""
+        self._note_groups(scanned := self._scanned_scopes())
+        choosing = [each.scope or "" for each in self.settings.exemptions]
+        choosing += (scope for route in self.settings.routes for scope in route.scopes)
+        if self._loader.guids.seen & set(map(ids.last_segment, choosing)) - set(map(ids.last_segment, scanned)):
+            self._tell_groups_from_subscriptions()
+
+    def _tell_groups_from_subscriptions(self, *, must_know: bool = False) -> None:
+        """Asks which bare GUIDs are management groups. A scan goes on without the answer, and reports what it lacks."""
+        guids = self._loader.guids
+        if unsure := guids.seen - guids.groups - self._guids_asked:
+            try:
+                self._note_groups(self._exported_names(unsure) if self._live else self.azure.groups_among(unsure))
+                self._guids_asked |= unsure
+            except ReadError:
+                if must_know:
+                    raise
+
+    def _note_groups(self, scopes: Iterable[str]) -> None:
+        guids = self._loader.guids
+        if found := guids.seen & {ids.last_segment(group) for group in groups_among(scopes)}:
+            guids.groups |= found
+            self.settings = self.read_settings()
 
     @property
     def settings_file(self) -> str:
@@ -165,7 +220,7 @@ class Wiring:
         given = self.settings.states.sources
         if not given:
             given = tuple(each for each in self.store.catalog.read().sources if each != STANDARD_INPUT)
-        return [self._open_source(source) for source in dict.fromkeys(given)]
+        return [self.open_source(source) for source in dict.fromkeys(given)]
 
     @cached_property
     def azure(self) -> AzureLive:
@@ -201,6 +256,7 @@ class Wiring:
 
     @cached_property
     def scanner(self) -> Scanner:
+        self._tell_groups_from_subscriptions()
         return Scanner(self.settings, self.store, self.index, self.source, self.clock, self._progress)
 
     @cached_property
@@ -209,6 +265,7 @@ class Wiring:
 
     @cached_property
     def explainer(self) -> Explainer:
+        self._tell_groups_from_subscriptions()
         return Explainer(self._review_reader, self.settings.scopes, lambda: self.store.ledgers()[0])
 
     @cached_property
@@ -237,8 +294,9 @@ class Wiring:
         from reconciler.changes.examinations import Examiner
 
         store, origin = self.stored(), self._loader.origin
+        self._tell_groups_from_subscriptions(must_know=True)
         settings, draft = policy.with_shared_restrictions(self.settings, origin, store), store.draft()
-        indexes = policy.indexes_for_changes(settings, origin, store, draft, self._open_source, self._progress)
+        indexes = policy.indexes_for_changes(settings, origin, store, draft, self.open_source, self._progress)
         azure = self._azure_live(draft, cache=Store(NoBackend()).draft())
         return Changer(
             Scanner(settings, store, indexes.recorded, self.azure, self.clock, self._progress),
@@ -249,7 +307,7 @@ class Wiring:
         )
 
     def adopter(self) -> Adopter:
-        _need_the_parser()
+        need_the_parser()
         from reconciler.adopt.adopter import Adopter
 
         graph = None if self._live else self.azure.graph
@@ -269,7 +327,7 @@ class Wiring:
         return AccessLister(self._new_dry_scanner(), graph.people if graph else None)
 
     def locator(self, repo: str, index: StateIndex) -> Locate:
-        _need_the_parser()
+        need_the_parser()
         from reconciler.code.locating import located_access
         from reconciler.code.repository import Repository
         from reconciler.evidence.claims.outlines import Outlines
@@ -278,6 +336,7 @@ class Wiring:
         return lambda rows: located_access(rows, repository, Outlines(index, index.refresh(()).records))
 
     def _new_dry_scanner(self) -> Scanner:
+        self._tell_groups_from_subscriptions()
         store = self.store.draft() if self.store.persistent else self.store
         source = self.source if self._live else self._azure_live(store)
         settings = self.settings if self._live else with_last_scopes(self.settings, store)
@@ -289,14 +348,14 @@ class Wiring:
     def located(self, report: Report, repo: str | None) -> Report:
         if repo is None:
             return report
-        _need_the_parser()
+        need_the_parser()
         from reconciler.code.locating import located
         from reconciler.code.repository import Repository
 
         return located(report, Repository(repo), self._outlines_for(report))
 
     def fixer(self, report: Report, plans: Sequence[Plan], plan_text: bytes) -> Fixer:
-        _need_the_parser()
+        need_the_parser()
         from reconciler.adopt.fixing import Fixer
 
         return Fixer(report, self._outlines_for(report), self.source, self.clock(), plans, plan_text)
@@ -313,6 +372,7 @@ class Wiring:
     def remediation(self, *, deployed: bool = False, stop: threading.Event | None = None) -> Remediation:
         from reconciler.changes.remediate import Remediation
 
+        self._loader.check_unattended(self.settings)
         return Remediation(self.changer(deployed=deployed, stop=stop), has_channels=bool(self.channels))
 
     def writer(self, *, deployed: bool) -> Writer:
@@ -328,6 +388,7 @@ class Wiring:
     def doctor(self, *, deployed: bool = False) -> Doctor:
         from reconciler.setup.doctor import Doctor
 
+        self._tell_groups_from_subscriptions()
         return Doctor(
             self.settings,
             self.store,
@@ -364,11 +425,14 @@ class Wiring:
 
     @cached_property
     def scheduler(self) -> Scheduler:
+        # The app keeps what it builds here, so a guess would last.
+        self._tell_groups_from_subscriptions(must_know=True)
         return Scheduler(self.settings, self.stored(must_exist=False), self.queue, self.clock)
 
     @cached_property
     def worker(self) -> Worker:
-        return Worker(self.scanner, self.scheduler, self._send_news)
+        scheduler = self.scheduler
+        return Worker(self.scanner, scheduler, self._send_news)
 
     @cached_property
     def early_scanner(self) -> EarlyScanner:
@@ -379,11 +443,12 @@ class Wiring:
     def _send_news(self) -> None:
         send_news(self.notifier)
 
-    @property
-    def _open_source(self) -> StateSourceOpener:
-        return StateSourceOpener(self.settings, self.environment, self.store, self._credential_for, self._given.sources)
+    def open_source(self, location: str) -> StateSource:
+        self._loader.check_source(location, self.settings)
+        own = self._given.sources
+        return StateSourceOpener(self.settings, self.environment, self.store, self._credential_for, own)(location)
 
 
-def _need_the_parser() -> None:
+def need_the_parser() -> None:
     if not all(map(find_spec, ("tree_sitter", "tree_sitter_hcl", "yaml"))):
         raise InputError("Reading Terraform code needs an extra: add `[adopt]` to the install, as the README shows.")

@@ -91,10 +91,19 @@ def list_blobs(container: ContainerClient, prefix: str) -> list[ListedBlob]:
         markers.append(marker)
 
 
-def _page(container: ContainerClient, prefix: str, marker: str | None) -> tuple[list[ListedBlob], str | None]:
+def first_blobs(container: ContainerClient, most: int) -> list[ListedBlob]:
+    """For a quick look, so it tries only once. Raises ReadError."""
+    return retried(lambda: _page(container, "", None, most), 1)[0]
+
+
+def _page(
+    container: ContainerClient, prefix: str, marker: str | None, size: int | None = None
+) -> tuple[list[ListedBlob], str | None]:
     """The blobs, and the marker of the next page."""
     with as_storage_reply("the list of blobs could not be understood"):
-        pages: Any = container.list_blobs(prefix or None, ["metadata"], results_per_page=PAGE_SIZE).by_page(marker)
+        pages: Any = container.list_blobs(prefix or None, ["metadata"], results_per_page=size or PAGE_SIZE).by_page(
+            marker
+        )
         return list(map(_listed, next(pages))), pages.continuation_token
 
 

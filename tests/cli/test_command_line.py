@@ -55,7 +55,7 @@ def test_hcl_leaves_an_import_commented_out_until_the_step_before_it_is_done(est
 def test_settings_errors_are_listed_all_at_once_each_with_its_key(tmp_path, monkeypatch):
     path = tmp_path / "settings.toml"
     path.write_text(
-        'setle = "5m"\nsettle = 5\nscopes = ["rg-app"]\n[[exemptions]]\nrole = "Reader"\n'
+        'setle = "5m"\nsettle = 5\nscopes = ["a/b"]\n[[exemptions]]\nrole = "Reader"\n'
         '[alerts]\nmin_severity = "severe"\n[changes.remove]\nkinds = ["unmanaged"]\nscopes = []\n'
     )
     monkeypatch.setenv("RECONCILER_ARM_ENDPOINT", "http://arm.example")

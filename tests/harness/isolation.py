@@ -39,6 +39,8 @@ def dead_end_environment():
         "AWS_METADATA_ENDPOINT": f"http://{closed_address()}",
         "GCE_METADATA_HOST": closed_address(),
         "GOOGLE_STORAGE_CUSTOM_ENDPOINT": f"http://{closed_address()}",
+        # A developer may have a reconciler.toml in the checkout.
+        "RECONCILER_FIND_CONFIG": "false",
         "RECONCILER_ARM_ENDPOINT": f"https://{closed_address()}",
         "RECONCILER_GRAPH_ENDPOINT": f"https://{closed_address()}",
     }

@@ -77,6 +77,19 @@ def without_a_state(listing: StateListing, records: Mapping[str, StateRecord]) -
             yield states.after_failure(None, whole, problem, lasting=False)
 
 
+def is_gone(record: StateRecord, sources: Sequence[StateSource]) -> bool:
+    """Whether its sources no longer list it. Raises ReadError where that cannot be told."""
+    for source in sources:
+        listed = _files_or_error(source)
+        if isinstance(listed, ReadError) and listed.status != 404:
+            raise ReadError(f"{source.name} could not be listed, so {record.name} may still be there: {listed}")
+        for file in () if isinstance(listed, ReadError) else listed:
+            if file.location == record.location or (file.problem and record.location.startswith(file.location)):
+                return False
+    # A record that ends in one of these stands for a whole source.
+    return bool(sources) and not record.location.endswith(("*", "?"))
+
+
 def _is_a_state(record: StateRecord, source: StateSource, file: StateFile) -> bool:
     """Any empty file is taken for a state that is being started, so here its name or its lock has to agree."""
     if record.status is StateStatus.STARTING:

@@ -19,7 +19,7 @@ from reconciler.model import ids, roles
 from reconciler.model.coverage import DIRECTORY, Gap
 from reconciler.model.custom_roles import KnownRole, RoleReading
 from reconciler.model.errors import ReadError
-from reconciler.model.hierarchy import Hierarchy
+from reconciler.model.hierarchy import Hierarchy, groups_among
 from reconciler.model.ledger import EVERYTHING_VISIBLE, Watched, targets_of, watch_keys
 from reconciler.model.live import (
     Assignment,
@@ -99,6 +99,17 @@ class AzureLive:
             if error.transient:
                 raise
             return named
+
+    def groups_among(self, guids: Collection[str]) -> list[str]:
+        """The management groups that have one of these GUIDs for an id. Raises ReadError."""
+        api = self.reader.api
+        # The root group has the tenant's id, and few identities may list it.
+        found = {api.caller().tid.lower()} & set(guids)
+        if others := set(guids) - found:
+            others -= set(map(ids.last_segment, subscriptions.in_view(api)))
+        if others:
+            found |= others & set(map(ids.last_segment, groups_among(self.scope_names())))
+        return [ids.MANAGEMENT_GROUPS + each for each in found]
 
     def read(self, target: Target, now: datetime, principal: str = "") -> Live:
         live = self._read_judged(target, now, principal)

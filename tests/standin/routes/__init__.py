@@ -13,6 +13,7 @@ from . import (  # noqa: F401
     resource_groups,
     resources,
     sign_in,
+    storage,
 )
 from .table import ROUTES, Route
 
