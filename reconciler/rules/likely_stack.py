@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
-from itertools import chain
+from itertools import chain, starmap
 
 from msgspec.structs import replace
 
@@ -58,26 +58,36 @@ class StackFinder:
         def answer(states: set[str], why: str) -> tuple[str | None, str]:
             nearest = (each for each, _, _ in self._with_grants(path))
             for better in chain((here, knowing, managers, self._for_access), nearest if states <= managers else ()):
-                states = (states & better if len(states) > 1 else None) or states
+                if len(states) == 1:
+                    break
+                states = states & better or states
             return _answer(states, why)
 
-        on_scope = self._grants[0].get(scope, set())
-        # On a shared registry, say, each application's stack grants to its own identity.
-        is_shared = on_scope and not is_person and on_scope.isdisjoint(knowing | managers | self._for_access)
-        options = [(knowing, "has the principal's other grants")] if is_shared and len(knowing) == 1 else []
-        options.append((on_scope, f"has grants on {self._place(scope)}"))
-        for place in path[:-1]:
-            there = {each.state for each in held if ids.contains(place, each.grant.scope)}
-            options.append((there, f"has grants for the principal in {self._place(place)}"))
-        if managers and managers.isdisjoint(self._granting) and len(self._for_access) == 1:
-            options.append((self._for_access & knowing, "has the principal's other grants"))
-        options += [(managers, f"manages {self._place(made)}")] if managers else []
-        if not any(states for states, _ in options):
-            nearest = ((*answer(states, why), place) for states, why, place in self._with_grants(path) if states)
-            return next(nearest, (None, _NONE_NEAR, ""))
+        def options() -> Iterator[tuple[set[str], str]]:
+            on_scope = self._grants_on.get(scope, set())
+            # On a shared registry, say, each application's stack grants to its own identity.
+            is_shared = on_scope and not is_person and on_scope.isdisjoint(knowing | managers | self._for_access)
+            if is_shared and len(knowing) == 1:
+                yield knowing, "has the principal's other grants"
+            if on_scope:
+                yield on_scope, f"has grants on {self._place(scope)}"
+            for place in path[:-1]:
+                if there := {each.state for each in held if ids.contains(place, each.grant.scope)}:
+                    yield there, f"has grants for the principal in {self._place(place)}"
+            is_for_others = managers and managers.isdisjoint(self._granting) and len(self._for_access) == 1
+            if is_for_others and self._for_access <= knowing:
+                yield self._for_access, "has the principal's other grants"
+            if managers:
+                yield managers, f"manages {self._place(made)}"
+
         # A tie is passed over for the next rule that has an answer.
-        answers = [answer(*each) for each in options if each[0]]
-        return *next((each for each in answers if each[0]), answers[0]), ""
+        ties = []
+        for state, reason in starmap(answer, options()):
+            if state:
+                return state, reason, ""
+            ties.append((state, reason, ""))
+        nearest = ((*answer(states, why), place) for states, why, place in self._with_grants(path) if states)
+        return next(chain(ties, nearest), (None, _NONE_NEAR, ""))
 
     @cached_property
     def _by_principal(self) -> Mapping[str, list[Claim]]:
@@ -97,10 +107,9 @@ class StackFinder:
         return {state for state in self._granting if not managed.get(state)}
 
     def _with_grants(self, path: list[str]) -> Iterator[tuple[set[str], str, str]]:
-        at, within = self._grants
         for place in path:
-            yield at.get(place, set()), f"has grants on {self._place(place)}", place
-            yield within.get(place, set()), f"has grants in {self._place(place)}", place
+            yield self._grants_on.get(place, set()), f"has grants on {self._place(place)}", place
+            yield self._grants_below.get(place, set()), f"has grants in {self._place(place)}", place
         yield self._above(path[-1]), f"has grants above {self._place(path[-1])}", ids.TENANT
 
     def _above(self, root: str) -> set[str]:
@@ -108,7 +117,7 @@ class StackFinder:
 
     @cached_property
     def _by_root(self) -> _States:
-        return {place: states for place, states in self._grants[0].items() if place == ids.root_of(place)}
+        return {place: states for place, states in self._grants_on.items() if place == ids.root_of(place)}
 
     @cached_property
     def _managers(self) -> _States:
@@ -119,16 +128,19 @@ class StackFinder:
         return found
 
     @cached_property
-    def _grants(self) -> tuple[_States, _States]:
-        """The states with a grant on each scope, and those with one below it."""
-        at: dict[str, set[str]] = defaultdict(set)
-        within: dict[str, set[str]] = defaultdict(set)
+    def _grants_on(self) -> _States:
+        found = defaultdict(set)
         for claim in self._states.claims:
-            at[claim.grant.scope].add(claim.state)
-        for scope, states in at.items():
+            found[claim.grant.scope].add(claim.state)
+        return found
+
+    @cached_property
+    def _grants_below(self) -> _States:
+        found: dict[str, set[str]] = defaultdict(set)
+        for scope, states in self._grants_on.items():
             for place in ids.path_up(scope)[1:]:
-                within[place] |= states
-        return at, within
+                found[place] |= states
+        return found
 
 
 def _answer(states: Collection[str], why: str) -> tuple[str | None, str]:
