@@ -143,9 +143,12 @@ def test_a_managed_identity_that_gives_no_token_is_partial_evidence_with_its_cau
     assert "az login" not in run.out
 
 
-def test_help_imports_no_sdk():
-    script = "import sys; import reconciler.cli.main; print([name for name in sys.modules if name.startswith('azure')])"
-    assert subprocess.check_output([sys.executable, "-c", script], cwd=REPOSITORY, text=True) == "[]\n"
+@pytest.mark.parametrize("arguments", [["--help"], ["example", "--fail-on", "none"]])
+def test_help_and_a_scan_from_files_import_no_sdk(arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "reconciler", *arguments]
+    imports = subprocess.run(command, cwd=REPOSITORY, capture_output=True, text=True, check=True).stderr
+    assert "reconciler.cli.main" in imports
+    assert re.findall(r"\| +(?:azure|requests)\b.*", imports) == []
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs a pseudo-terminal")

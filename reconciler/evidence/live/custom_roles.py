@@ -1,27 +1,24 @@
 """Reads the custom roles that bear on some targets. Anyone with the right can widen one, so none comes from a cache."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 
-from reconciler.azure.exports import Exports
 from reconciler.azure.reader import Reader
 from reconciler.evidence.live.cache import optional_gap
-from reconciler.evidence.live.roles import SUBJECT, RoleLookups, scopes_by_role
+from reconciler.evidence.live.roles import RoleLookups
+from reconciler.evidence.live.target_roles import LOSS, SUBJECT, Claims, claimed_in, scopes_by_role
 from reconciler.model import ids
 from reconciler.model.coverage import Gap
 from reconciler.model.custom_roles import KnownRole, RoleClaim, RoleDefinition, RoleReading, newer
 from reconciler.model.errors import DocumentError, ReadError
 from reconciler.model.live import Live
 from reconciler.model.lookups import RoleCatalog
-from reconciler.model.text import listed
 from reconciler.store.documents import Document
 from reconciler.transport.parallel import SCOPES_AT_ONCE, parallel_map
 
-Claims = Mapping[str, Sequence[RoleClaim]]
 # A role may have 2,000 assignable scopes.
 _MOST_SCOPES_ASKED = 4
-_LOSS = "a change to a custom role would not be seen"
 
 
 def read_from_azure(
@@ -53,10 +50,10 @@ def read_from_azure(
         assigned = {guid: at for guid, at in scopes_by_role(live).items() if guid in unlisted} if unlisted else {}
         held.update(assigned)
         if isinstance(error := lists[_listed_at(live)], ReadError):
-            not_read[live.target.key].append(optional_gap(SUBJECT, _LOSS, error))
+            not_read[live.target.key].append(optional_gap(SUBJECT, LOSS, error))
             unread.update(assigned)
             continue
-        for guid in {*assigned, *_claimed_in(live, claims, () if live.is_early else unlisted)}:
+        for guid in {*assigned, *claimed_in(live, claims, () if live.is_early else unlisted)}:
             asked[guid] += [assigned[guid]] if guid in assigned else _places(claims[guid][0], known.get(guid))
             needing[guid].add(live.target.key)
     absent = set()
@@ -71,45 +68,12 @@ def read_from_azure(
             # Azure refuses to delete a role that is assigned.
             lagging = Gap(f"custom role {guid}", "it is assigned, but Azure did not give its definition")
             for key in needing[guid]:
-                not_read[key].append(optional_gap(lagging.subject, _LOSS, answer) if answer else lagging)
+                not_read[key].append(optional_gap(lagging.subject, LOSS, answer) if answer else lagging)
     with suppress(DocumentError):
         lookups.note(found.values(), catalog)
     return RoleReading(
         definitions=found, absent=frozenset(absent), unread=frozenset(unread - found.keys()), not_read=dict(not_read)
     )
-
-
-def read_from_files(exports: Exports, lives: Sequence[Live], claims: Claims) -> RoleReading:
-    """A role is gone only if nobody holds it, and the files have the whole list of each scope that it belongs in."""
-    shown = exports.custom_roles.definitions
-    if not shown and not claims:
-        return RoleReading()
-    found = shown
-    if {each.target.key for each in lives} != set(exports.roots):
-        held = {guid for live in lives for guid in scopes_by_role(live)}
-        claimed = {guid for live in lives for guid in _claimed_in(live, claims, claims)}
-        reaching = {guid for guid, each in shown.items() if _may_reach(each, lives, exports)}
-        found = {guid: each for guid, each in shown.items() if guid in held or guid in claimed or guid in reaching}
-    whole = exports.custom_roles.listed_among(list(filter(ids.is_subscription, exports.roots)))
-    covered = {*whole, *(group for each in whole for group in exports.above(each))}
-    unlisted = {guid for guid in claims if guid not in shown or shown[guid].permissions is None}
-    in_use = _roles_in_use(exports) if unlisted and whole else set()
-    not_read, absent = defaultdict[str, list[Gap]](list), set()
-    for live in lives:
-        unverified = []
-        for guid in _claimed_in(live, claims, unlisted):
-            claim = claims[guid][0]
-            is_listed = any(ids.normalize(each) in covered for each in claim.scopes) and all(
-                ids.root_of(ids.normalize(each)) in covered for each in claim.scopes
-            )
-            if is_listed and guid not in shown and guid not in in_use:
-                absent.add(guid)
-            else:
-                unverified.append(claim.definition.name or guid)
-        if unverified:
-            reason = f"the files do not show what {listed(sorted(unverified))} can do, so {_LOSS}"
-            not_read[live.target.key].append(Gap(SUBJECT, reason))
-    return RoleReading(definitions=found, absent=frozenset(absent), not_read=dict(not_read))
 
 
 def _may_have_a_custom_role(live: Live, lookups: RoleLookups, catalog: Document[RoleCatalog]) -> bool:
@@ -150,28 +114,3 @@ def _places(claim: RoleClaim, known: KnownRole | None) -> list[str]:
     """A role whose scopes were moved looks deleted at its old ones, so it is also sought where it was last seen."""
     last_seen = known.definition.assignable_scopes if known and known.definition else None
     return [claim.scope, *(last_seen or ())[:1], *claim.scopes]
-
-
-def _claimed_in(live: Live, claims: Claims, guids: Iterable[str]) -> Iterator[str]:
-    """Of those roles, the ones that a state makes assignable in the target or above it."""
-    for guid in guids:
-        scopes = (ids.normalize(scope) for each in claims.get(guid, ()) if not each.deposed for scope in each.scopes)
-        if any(
-            live.target.judges(each) or each in live.above or ids.contains(each, live.target.key) for each in scopes
-        ):
-            yield guid
-
-
-def _may_reach(definition: RoleDefinition, lives: Sequence[Live], exports: Exports) -> bool:
-    scopes = definition.assignable_scopes or ()
-    return any(
-        exports.hierarchy.within(live.target.scope, scopes) is not False
-        or any(live.target.judges(ids.normalize(each)) for each in scopes)
-        for live in lives
-    )
-
-
-def _roles_in_use(exports: Exports) -> set[str]:
-    schedules = (*exports.eligibilities.values(), *exports.active_schedules.values())
-    assigned = {each.grant.role for by_name in exports.assignments.values() for each in by_name.values()}
-    return assigned | {each.grant.role for listing in schedules for each in listing}

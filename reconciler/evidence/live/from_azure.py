@@ -12,9 +12,10 @@ from reconciler.azure.graph import Graph
 from reconciler.azure.reader import AT_SCOPE, Reader, for_principal, held_by, is_refusal, lacks_pim_licence
 from reconciler.evidence.claims.view import StateView
 from reconciler.evidence.live.cache import optional_gap
-from reconciler.evidence.live.custom_roles import Claims, read_from_azure
+from reconciler.evidence.live.custom_roles import read_from_azure
 from reconciler.evidence.live.lookups import CachedLookups
 from reconciler.evidence.live.people import PeopleLookups
+from reconciler.evidence.live.target_roles import Claims
 from reconciler.model import ids, roles
 from reconciler.model.coverage import DIRECTORY, Gap
 from reconciler.model.custom_roles import KnownRole, RoleReading

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from reconciler.azure.reader import Reader, is_refusal
 from reconciler.evidence.live.cache import SharedAnswer, is_fresh, optional_gap
+from reconciler.evidence.live.target_roles import SUBJECT, scopes_by_role
 from reconciler.model import ids, roles
 from reconciler.model.coverage import Unread
 from reconciler.model.custom_roles import RoleDefinition
@@ -12,13 +13,6 @@ from reconciler.model.errors import ReadError
 from reconciler.model.live import Live, Role
 from reconciler.model.lookups import RoleCatalog
 from reconciler.store.documents import Document
-
-SUBJECT = "role definitions"
-
-
-def scopes_by_role(live: Live) -> dict[str, str]:
-    """A scope at which each role is assigned."""
-    return {each.grant.role: each.scope for each in (*(live.assignments or ()), *(live.eligibilities or ()))}
 
 
 class RoleLookups:

@@ -6,7 +6,8 @@ from typing import Protocol
 
 from reconciler.azure.exports import Exports
 from reconciler.evidence.claims.view import StateView
-from reconciler.evidence.live.custom_roles import Claims, read_from_files
+from reconciler.evidence.live.exported_roles import read_from_files
+from reconciler.evidence.live.target_roles import Claims
 from reconciler.model import ids, roles
 from reconciler.model.coverage import DIRECTORY, Gap
 from reconciler.model.custom_roles import KnownRole, RoleReading
