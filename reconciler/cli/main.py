@@ -114,8 +114,8 @@ def main(context: click.Context, config: str | None) -> None:
     Exit codes: 0 clean, 1 findings, 2 bad usage or input, 3 something could not be read, or a change was refused.
     """
     context.obj = config
-    # A scan builds millions of objects and no cycles, so most collections would find nothing.
-    gc.set_threshold(100_000)
+    # Most collections find nothing. Rarer ones would let the SDKs' errors pile up, each with its callers' data.
+    gc.set_threshold(10_000)
     logging.getLogger("reconciler").addHandler(_WARNINGS)
     # The SDKs' own warnings repeat what our errors say, at length.
     for name in ("azure", "msal", "urllib3"):

@@ -11,7 +11,6 @@ from reconciler.model import urls
 from reconciler.setup.wiring import Wiring
 
 _SETTINGS_KEPT_SECONDS = 60
-_CLAIMS_KEPT = 60_000
 
 logging.getLogger("reconciler").setLevel(logging.INFO)
 # At INFO the SDKs log every request, which costs more in Application Insights than all else together.
@@ -34,7 +33,7 @@ class _Current:
                 or wiring.environment != environment
                 or (is_due and wiring.read_settings() != wiring.settings)
             ):
-                wiring, is_due = Wiring(environment=environment, claims_kept=_CLAIMS_KEPT), True
+                wiring, is_due = Wiring(environment=environment), True
                 _make_folder(wiring.settings.store)
             self._wiring = wiring
             if is_due:

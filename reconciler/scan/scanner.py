@@ -1,12 +1,14 @@
 """The one scan behind every trigger and the command line. It records, and never changes Azure."""
 
 import dataclasses
+import gc
 import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from reconciler.evidence.claims.index import CLAIMS_AT_ONCE
 from reconciler.evidence.claims.view import StateView
 from reconciler.fixes.steps import with_fix
 from reconciler.ledger import summary
@@ -57,17 +59,21 @@ class Scanner(Gatherer):
     def scan(self, scopes: Sequence[str], *, with_fixes: bool = True, with_access: bool = False) -> Report:
         """Everything that the scopes stand for, in this process."""
         plan = plan_scan(scopes, self.source, self.store, self.settings, self.clock())
-        states = self.index.refresh(plan.roots, save_locks=True)
+        # Each batch loads its own claims. Exports are in memory already, and make one batch.
+        states = self.index.refresh(() if self.source.reads_azure else plan.roots, save_locks=True)
+        parts = math.ceil(states.count_in(plan.roots) / CLAIMS_AT_ONCE)
         results: list[ScannedTarget] = []
         roles: list[ScannedRoles] = []
         lost_states: list[Gap] = []
-        # Exports are in memory already.
-        for batch in batches_of(plan.targets) if self.source.reads_azure else [plan.targets]:
+        for batch in batches_of(plan.targets, parts) if self.source.reads_azure else [plan.targets]:
+            if results:
+                # One of the SDKs' errors, which refer to themselves, is enough to keep the last batch in memory.
+                gc.collect()
             readings = self.read(batch, states)
             targets, of_batch = self._scan_batch(readings, self.store.persistent, with_access)
             results += targets
             roles.append(of_batch)
-            states = readings.states
+            states = readings.states.without_claims()
             lost_states += states.gaps_in(plan.roots)
             # Or two batches would be in memory while the next is read.
             del readings

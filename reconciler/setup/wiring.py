@@ -95,7 +95,6 @@ class Wiring:
         environment: Mapping[str, str] = os.environ,
         clock: Callable[[], datetime] | None = None,
         progress: Progress = silently,
-        claims_kept: int | None = None,
         given: ApiOverrides | None = None,
         on_found: Callable[[Path], None] | None = None,
     ) -> None:
@@ -109,7 +108,6 @@ class Wiring:
         self._given = given or ApiOverrides()
         self._live = live
         self._progress = progress
-        self._claims_kept = claims_kept
         self._loader = SettingsLoader(
             config, self._given.settings, environment, flags or {}, lambda: self.credential, on_found
         )
@@ -250,9 +248,7 @@ class Wiring:
             # The last scan's sources come with its patterns.
             patterns = self.store.catalog.read().patterns
         displaced = other_sources(last_catalog(self.store), sources)
-        return StateIndex(
-            self.store, sources, patterns, progress=self._progress, claims_kept=self._claims_kept, displaced=displaced
-        )
+        return StateIndex(self.store, sources, patterns, progress=self._progress, displaced=displaced)
 
     @cached_property
     def scanner(self) -> Scanner:

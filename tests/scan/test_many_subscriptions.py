@@ -1,15 +1,18 @@
 """What a scan asks of Azure and of storage as subscriptions multiply."""
 
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
 import msgspec
 from azure.functions.queue import QueueMessage
 
+from reconciler.evidence.claims import index
 from reconciler.model.jobs import BatchJob
 from reconciler.model.live import Target
 from reconciler.scan import scanner
+from reconciler.setup.wiring import Wiring
 from reconciler.transport.throttle import Throttle
 from tests.standin import READER
 from tests.standin.buckets import DOCUMENTED, Buckets
@@ -99,3 +102,36 @@ def test_a_scan_in_batches_gives_the_same_report(estate, monkeypatch):
     monkeypatch.setattr(scanner, "LARGEST_BATCH", 2)
     in_batches = estate.scan().json
     assert [in_batches[key] for key in ("findings", "counts", "complete")] == [whole["findings"], whole["counts"], True]
+
+
+def test_with_a_store_only_the_claims_of_one_batch_are_in_memory(estate, monkeypatch, tmp_path):
+    grow(estate, range(8))
+    whole = estate.scan("--store", tmp_path / "whole").json
+    for module in (scanner, index):
+        monkeypatch.setattr(module, "CLAIMS_AT_ONCE", 3)
+    views, held, read = weakref.WeakSet(), [], scanner.Scanner.read
+
+    def watched(self, targets, before):
+        readings = read(self, targets, before)
+        views.add(readings.states)
+        held.append(sum(len(view.claims_in(view.claimed_roots)) for view in views))
+        return readings
+
+    monkeypatch.setattr(scanner.Scanner, "read", watched)
+    for _ in ("first", "repeat"):
+        views.clear()
+        in_batches = estate.scan("--store", tmp_path / "batches").json
+        assert [each["id"] for each in in_batches["findings"]] == [each["id"] for each in whole["findings"]]
+        assert (in_batches["counts"], in_batches["complete"]) == (whole["counts"], True)
+    assert len(held) > 4
+    assert max(held) <= 3
+
+
+def test_claims_past_the_limit_are_not_loaded_twice_for_the_same_roots(estate, monkeypatch, tmp_path):
+    grow(estate, range(4))
+    estate.scan("--store", tmp_path / "store")
+    monkeypatch.setattr(index, "CLAIMS_AT_ONCE", 1)
+    states = Wiring(flags={"store": str(tmp_path / "store")}, config=str(estate.config)).index
+    roots = [f"/subscriptions/{guid(each)}" for each in range(4)]
+    first, second = (states.refresh(roots).claims_in(roots) for _ in range(2))
+    assert (len(first), list(map(id, first))) == (4, list(map(id, second)))

@@ -4,6 +4,7 @@ import hashlib
 import threading
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
+from itertools import chain
 
 from msgspec.structs import replace
 
@@ -26,6 +27,8 @@ from reconciler.terraform.state_parser import ENCRYPTED
 from reconciler.transport.parallel import THREADS, ByteBudget, parallel_map
 
 _BYTES_IN_HAND = 48 * limits.MEGABYTE
+# About this many are in a batch of a scan. With a store no more stay in memory, unless one call has needed more.
+CLAIMS_AT_ONCE = 40_000
 
 
 class StateIndex:
@@ -36,18 +39,16 @@ class StateIndex:
         settings: StateSettings,
         *,
         progress: Progress = silently,
-        claims_kept: int | None = None,
         displaced: Sequence[str] = (),
     ) -> None:
-        """`claims_kept` bounds the claims that stay in memory between calls, for a process that lives long."""
         self.sources = sources
         self._store = store
         self.patterns = settings
         self._displaced = tuple(displaced)
         self._progress = progress
-        self._claims_kept = claims_kept if store.persistent else None
         # By digest, the most recently used last.
         self._claims: dict[str, ClaimsByRoot] = {}
+        self._count = 0
         self._managed = ManagedResources(store)
         self._roles = ManagedRoles(store)
         self._damage: list[StateRecord] = []
@@ -190,24 +191,25 @@ class StateIndex:
         digests = {record.digest for record in needed}
         loaded = {digest: found for digest in digests if (found := self._claims.get(digest))}
         others = sorted(digests - loaded.keys())
-        loaded.update(zip(others, parallel_map(self._stored_claims, others), strict=True))
-        for digest, grouped in loaded.items():
-            self._keep(digest, grouped)
+        stored = zip(others, parallel_map(self._stored_claims, others), strict=True)
+        # Each pushes older ones out as it arrives, or both would be in memory.
+        for digest, grouped in chain(list(loaded.items()), stored):
+            loaded[digest] = grouped
+            self._keep(digest, grouped, in_use=digests)
         found_claims = {digest: grouped for digest, grouped in loaded.items() if grouped}
         return found_claims, {record.location for record in needed if record.digest not in found_claims}
 
     def _stored_claims(self, digest: str) -> ClaimsByRoot:
         return {root: list(map(sharing_text, claims)) for root, claims in self._store.claims(digest).read().items()}
 
-    def _keep(self, digest: str, grouped: ClaimsByRoot) -> None:
+    def _keep(self, digest: str, grouped: ClaimsByRoot, in_use: Collection[str] = ()) -> None:
         with self._caching:
-            self._claims.pop(digest, None)
+            self._count += _size(grouped) - _size(self._claims.pop(digest, {}))
             self._claims[digest] = grouped
-            if self._claims_kept is None:
-                return
-            excess = sum(map(_size, self._claims.values())) - self._claims_kept
-            while excess > 0:
-                excess -= _size(self._claims.pop(next(iter(self._claims))))
+            while self._store.persistent and self._count > CLAIMS_AT_ONCE:
+                if (oldest := next(iter(self._claims))) in in_use:
+                    return
+                self._count -= _size(self._claims.pop(oldest))
 
     def _drop_unused(self, before: Catalog, after: Catalog) -> None:
         store = self._store

@@ -3,7 +3,7 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 
 from reconciler.evidence.claims.states import bears_on, gap_for
 from reconciler.model.claims import Claim
@@ -12,12 +12,14 @@ from reconciler.model.coverage import Gap
 from reconciler.model.states import StateRecord, StateStatus
 from reconciler.rules.evidence import RolesInStates, StateEvidence
 
+_ClaimsByDigest = Mapping[str, Mapping[str, list[Claim]]]
+
 
 class StateView:
     def __init__(
         self,
         records: Sequence[StateRecord],
-        claims: Mapping[str, Mapping[str, list[Claim]]],
+        claims: _ClaimsByDigest,
         managed: Callable[[StateRecord], frozenset[str]] = lambda _: frozenset(),
         roles: Callable[[Sequence[StateRecord]], RolesInStates] = lambda _: RolesInStates({}, {}, []),
     ) -> None:
@@ -29,8 +31,8 @@ class StateView:
         by_rank = sorted(records, key=lambda record: not record.copy_of)
         self.deployments = {found: record for record in by_rank for found in record.deployments}
         self._has_states = any(each.status is not StateStatus.SKIPPED for each in records)
-        self._by_name = {record.name: record for record in records}
-        self._alike = cache(self._are_alike)
+        # A cached method would make a cycle, and the claims would outlive the view.
+        self._alike = cache(partial(_are_alike, {record.name: record for record in records}, claims))
         self._lineages = {record.name: record.lineage for record in records}
         self._by_root: dict[str, list[StateRecord]] = defaultdict(list)
         self._managed = managed
@@ -45,6 +47,13 @@ class StateView:
     @property
     def claimed_roots(self) -> set[str]:
         return {root for root, records in self._by_root.items() if any(record.claims for record in records)}
+
+    def count_in(self, roots: Collection[str]) -> int:
+        """The claims of the states that reach the roots, loaded or not."""
+        return sum(record.claims for record in self.records if not record.roots.isdisjoint(roots))
+
+    def without_claims(self) -> "StateView":
+        return StateView(self.records, {}, self._managed, self._roles)
 
     def digest(self, root: str) -> str:
         parts = [f"{record.digest} {record.copy_of}" for record in self._by_root.get(root, ()) if record.claims]
@@ -64,17 +73,6 @@ class StateView:
         lost = (record for record in self._unsettled if record.is_lost)
         gaps = [gap_for(record) for record in lost if record.is_new or not record.roots.isdisjoint(roots)]
         return gaps if self._has_states else [NO_STATES]
-
-    def _are_alike(self, one: str, other: str) -> bool:
-        """One assignment at the same address in two states may well be a mistake. Most of a state is a migration."""
-        first, second = self._by_name[one], self._by_name[other]
-        held = [
-            {(claim.address, claim.name) for claims in self._claims.get(each.digest, {}).values() for claim in claims}
-            for each in (first, second)
-        ]
-        shared = len(held[0] & held[1])
-        has_more_in_common = shared > 1 or bool(first.managed_digest and first.managed_digest == second.managed_digest)
-        return has_more_in_common and 2 * shared > min(map(len, held))
 
     def unsettled(self, root: str) -> list[StateRecord]:
         """The states that bear on the root, and are unreadable, suspect, locked or perhaps locked."""
@@ -106,3 +104,15 @@ class StateView:
             are_alike=self._alike,
             managed=lambda: {each.name: self._managed(each) for each in self._managing.get(root, ())},
         )
+
+
+def _are_alike(by_name: Mapping[str, StateRecord], loaded: _ClaimsByDigest, one: str, other: str) -> bool:
+    """One assignment at the same address in two states may well be a mistake. Most of a state is a migration."""
+    first, second = by_name[one], by_name[other]
+    held = [
+        {(claim.address, claim.name) for claims in loaded.get(each.digest, {}).values() for claim in claims}
+        for each in (first, second)
+    ]
+    shared = len(held[0] & held[1])
+    has_more_in_common = shared > 1 or bool(first.managed_digest and first.managed_digest == second.managed_digest)
+    return has_more_in_common and 2 * shared > min(map(len, held))
