@@ -63,6 +63,7 @@ def _row(finding: Finding, report: Report) -> dict[str, Value]:
         "certain": finding.certain,
         "role": finding.access,
         "principal": finding.principal,
+        "is_a_role": finding.custom_role is not None,
         "place": finding.place,
         "within": _within(finding),
         "root": finding.root,

@@ -5,6 +5,7 @@ from contextlib import closing
 import pytest
 from playwright.sync_api import expect
 
+from tests.roles.roles import ACTIONS, GRANT, ROLE, Operator
 from tests.standin import OWNER, READER, SUBSCRIPTION_SCOPE
 from tests.standin.loopback import LoopbackServer, Reply
 from tests.support import GROUP, claim, guid
@@ -220,3 +221,19 @@ def test_teams_have_a_card_and_a_filter(deployed, app, page):
     assert listed(page) == [each["id"] for each in deployed.findings(team="shop")] != []
     page.goto(f"{app.url}/api/view/access#team=shop")
     expect(page.locator("#access-rows b")).to_have_text(["ours", "own"])
+
+
+def test_a_finding_about_a_role_shows_its_holders_and_is_acknowledged(deployed, app, page, teams):
+    estate, role = deployed.estate, Operator(deployed.estate, teams)
+    role.apply()
+    estate.manage("ops", GROUP, ROLE, estate.principal("ops"))
+    role.write([*ACTIONS, GRANT])
+    deployed.full_scan()
+    page.goto(f"{app.url}/api/view?finding={deployed.findings()[0]['id']}")
+    expect(page.locator(".finding .grant")).to_contain_text("held by ops")
+    expect(page.locator(".about")).to_contain_text(GRANT)
+    acknowledge(page, "agreed")
+    expect(page.locator(".acknowledgement")).to_contain_text("agreed")
+    click(page, "Withdraw")
+    expect(outcome(page)).to_contain_text("withdrawn")
+    assert acknowledged(deployed) is None

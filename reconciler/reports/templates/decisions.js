@@ -34,7 +34,7 @@ const SCHEDULING = {
 
 function decisions(finding) {
   const why = finding.is_inherited ? "That was for an earlier finding of this grant. " : "";
-  const effect = finding.is_silenced ? "" : `${why}It keeps the assignment from being changed, but no longer silences alerts.`;
+  const effect = finding.is_silenced ? "" : `${why}${finding.is_a_role ? "It" : "It keeps the assignment from being changed, but"} no longer silences alerts.`;
   const forms = [
     decisionForm(finding, ACKNOWLEDGING, finding.ack_form),
     (finding.may_schedule || finding.removal) && decisionForm(finding, SCHEDULING, finding.removal_form, finding.may_schedule),

@@ -1,7 +1,7 @@
 // One finding.
 
 const STEP_LABELS = { hcl: "Terraform · add", edit: "Terraform · edit", command: "Shell" };
-const ID_LABELS = new Set(["Scope", "Name", "Terraform", "Address", "Condition", "Source", "Assignment"]);
+const ID_LABELS = new Set(["Scope", "Name", "Terraform", "Address", "Condition", "Source", "Assignment", "Added", "Taken away"]);
 
 function findingRow(finding) {
   const row = element("details", { className: "finding", id: finding.id }, findingSummary(finding));
@@ -37,9 +37,9 @@ function findingSummary(finding) {
       finding.acknowledgement && span("badge", finding.is_silenced ? "acknowledged" : "acknowledged earlier"),
       finding.removal && span("badge", "removal scheduled"),
     ),
-    pair("grant", finding.principal, finding.role),
+    finding.is_a_role ? pair("grant", finding.role, `custom role, held by ${finding.principal}`) : pair("grant", finding.principal, finding.role),
     pair("place", finding.place, finding.within),
-    pair("created", finding.created?.slice(0, 10), finding.creator),
+    pair("created", finding.created?.slice(0, 10), finding.is_a_role && finding.creator ? `changed by ${finding.creator}` : finding.creator),
     finding.acknowledgement && span("printed muted", `Acknowledged ${finding.acknowledgement}`),
   );
 }
