@@ -26,6 +26,8 @@ class Notice(Struct, frozen=True):
     urgent: bool = False
     # For a link to the portal.
     scope: str | None = None
+    # Its id, for links to the signed-in report.
+    finding: str | None = None
 
 
 class Week(Struct, frozen=True, kw_only=True):

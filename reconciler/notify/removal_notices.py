@@ -13,7 +13,8 @@ def of_plan(key: str, finding: Finding, due: datetime, store: str) -> Notice:
     swapped = "swapped for Terraform's own, during which access lapses briefly,"
     verb = swapped if finding.kind is Kind.REPLACED else "removed"
     text = f"{finding.assignment_id} will be {verb} from {minute(due)}. {finding.reason} To keep it, adopt it, or:"
-    return Notice((key,), f"On {due:%Y-%m-%d}: {finding.headline}", text, shell.ack_command(store, finding.id, due))
+    command = shell.ack_command(store, finding.id, due)
+    return Notice((key,), f"On {due:%Y-%m-%d}: {finding.headline}", text, command, finding=finding.id)
 
 
 def overdue_key(removal: ScheduledRemoval) -> str:
@@ -25,7 +26,9 @@ def reminder(removal: ScheduledRemoval, finding: Finding, due: datetime, store: 
     text = f"Its removal was scheduled for {removal}. {how} from {minute(due)}. To put that off:"
     later = f"{due + timedelta(days=7):%Y-%m-%d}"
     command = shell.own_command(store, "remove", finding.id, "--after", later, "--reason", "WHY", "--yes")
-    return Notice((removal.key,), f"Ends soon: {finding.headline}", text, command, scope=finding.scope)
+    return Notice(
+        (removal.key,), f"Ends soon: {finding.headline}", text, command, scope=finding.scope, finding=finding.id
+    )
 
 
 def overdue(removal: ScheduledRemoval, finding: Finding, why: str, store: str) -> Notice:
@@ -33,4 +36,4 @@ def overdue(removal: ScheduledRemoval, finding: Finding, why: str, store: str) -
     command = shell.own_command(store, "remove", finding.id, "--yes")
     # The reminder is of no use any more.
     keys = (overdue_key(removal), removal.key)
-    return Notice(keys, f"Remove now: {finding.headline}", text, command, True, finding.scope)
+    return Notice(keys, f"Remove now: {finding.headline}", text, command, True, finding.scope, finding.id)

@@ -35,12 +35,37 @@ def week_of(
         "acknowledged or scheduled for removal. "
         f"One is overdue after {span(fix_within)}."
     )
-    new = [each for each in records if each.opened_at and each.opened_at > since and not each.backlog]
+    first = _first_kinds(records)
+    new = [
+        each
+        for each in records
+        if not (each.status is Status.RESOLVED and each.superseded_by)
+        if (origin := first[each.finding.id]).opened_at and origin.opened_at > since and not origin.backlog
+    ]
     ended = [each for each in records if each.status is Status.RESOLVED and not each.superseded_by]
     return Week(
         since=since,
         new=tuple(worst_first(each.finding for each in new)),
         resolved=tuple(worst_first(each.finding for each in ended if each.resolved_at and each.resolved_at > since)),
-        overdue=tuple(worst_first(each.finding for each in waiting if now - (each.opened_at or now) > fix_within)),
+        overdue=tuple(
+            worst_first(
+                each.finding for each in waiting if now - (first[each.finding.id].opened_at or now) > fix_within
+            )
+        ),
         standing=standing + (f" The evidence is partial, so there may be more: {gaps[0]}." if gaps else ""),
     )
+
+
+def _first_kinds(records: Sequence[Record]) -> dict[str, Record]:
+    """By finding id, the record that it began as. An assignment whose finding changes its kind is no newer for that."""
+    earlier = {(each.superseded_by, each.resolved_at): each for each in records if each.superseded_by}
+
+    def origin(record: Record) -> Record:
+        before = earlier.get((record.finding.id, record.opened_at))
+        is_the_same = (
+            before and (before.finding.assignment_id or "").lower() == (record.finding.assignment_id or "").lower()
+        )
+        is_older = before and before.opened_at and record.opened_at and before.opened_at < record.opened_at
+        return origin(before) if before and is_the_same and is_older else record
+
+    return {each.finding.id: origin(each) for each in records}

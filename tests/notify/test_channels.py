@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import subprocess
 import sys
 from contextlib import closing
@@ -47,7 +48,9 @@ def test_a_card_stays_under_the_size_limit_with_5000_findings_and_says_what_it_l
     text = text_of(json.loads(body))
     assert (len(body) <= 18_000, faults_of(json.loads(body))) == (True, [])
     assert 1 <= len(shown) < 100
-    assert f"{5000 - text.count('rbac-reconciler ack'):,} more. To see all" in text
+    new = text.partition("New (5,000)")[2].partition("Resolved (5,000)")[0]
+    named = len(set(re.findall(r"\bf\d+\b", new)))
+    assert f"{5000 - named:,} more. To see all" in new
     assert "will come with the next message" in text
 
 

@@ -122,3 +122,42 @@ def test_a_message_leads_with_who_got_what_folds_the_code_and_links_without_a_ke
 )
 def test_the_portal_is_that_of_the_cloud(arm, portal):
     assert Settings(arm_endpoint=f"https://management.{arm}").links.portal == f"https://portal.{portal}"
+
+
+def test_a_change_of_kind_is_neither_new_in_the_week_nor_any_less_overdue(estate, tenant, teams):
+    estate.configure(f'{WEEKLY}fix_within = "10d"')
+    tell(estate, days=7 - estate.now().weekday())
+    stray = estate.unmanaged()
+    tell(estate, days=1), tell(estate, days=6)
+    estate.manage("cover", SUBSCRIPTION_SCOPE, READER, guid("stray"))
+    tell(estate, days=1), tell(estate, days=6)
+    tenant.revoke(stray)
+    tell(estate, days=1), tell(estate, days=6)
+    weeks = [
+        line.rpartition(": ")[2] for card in teams for line in text_of(card).split("\n") if line.startswith("Since ")
+    ]
+    assert weeks[1:] == ["1 new, 0 resolved, 0 overdue", "0 new, 0 resolved, 1 overdue", "0 new, 1 resolved, 0 overdue"]
+
+
+def test_a_card_names_every_new_finding_before_it_repeats_the_week(estate, teams):
+    estate.configure(WEEKLY)
+    tell(estate, days=7 - estate.now().weekday())
+    for number in range(40):
+        estate.unmanaged(f"earlier-{number}")
+    tell(estate, days=1)
+    for number in range(40):
+        estate.unmanaged(f"fresh-{number:02}")
+    tell(estate, days=6)
+    news, _, week = text_of(teams[-1]).partition("The week")
+    assert [number for number in range(40) if f"fresh-{number:02}" not in news] == []
+    assert ("import {" in news, "80 new" in week, faults_of(teams[-1])) == (True, True, [])
+
+
+def test_a_planned_removal_links_to_its_finding(deployed, teams):
+    deployed.turn_on_sign_in()
+    deployed.estate.configure(f'[changes.remove]\nkinds = ["redundant"]\nscopes = ["{SUBSCRIPTION_SCOPE}"]')
+    deployed.estate.redundant()
+    deployed.full_scan(), deployed.timer("notify_timer")
+    deployed.estate.run("remediate", "--yes"), deployed.timer("notify_timer")
+    assert "Planned removals (1)" in text_of(teams[-1])
+    assert links_of(teams[-1])["Open the finding"].endswith(f"?finding={deployed.findings()[0]['id']}")

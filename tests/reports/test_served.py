@@ -7,6 +7,8 @@ import shlex
 
 from playwright.sync_api import expect
 
+from reconciler.model.alerts import Digest
+from reconciler.notify.channels.mail import mail_for
 from tests.harness.sign_in_proxy import SignInProxy
 from tests.standin import OWNER, READER, SUBSCRIPTION_SCOPE
 from tests.support import GROUP, cli, guid
@@ -14,7 +16,7 @@ from tests.support.cards import links_of
 from tests.support.deployed import APPROVERS, KEY, READERS
 
 from .browsing import acknowledge, day_in, downloaded, listed, pasted
-from .samples import HOSTILE_TEXTS
+from .samples import HOSTILE_TEXTS, NOW, finding
 
 HOSTILE = " ".join(HOSTILE_TEXTS.values())
 
@@ -156,3 +158,11 @@ def test_a_scans_page_has_its_access_and_commands_that_work_from_any_folder(esta
     command = page.locator("pre", has_text="rbac-reconciler remove").first.inner_text()
     monkeypatch.chdir(tmp_path.parent)
     assert (cli(*shlex.split(command)[1:], "--yes").code, estate.tenant.get(stray)) == (0, None)
+
+
+def test_a_mail_fits_a_phone(browser):
+    digest = Digest(created_at=NOW, new=(finding(principal_name="long" * 60),))
+    with browser.new_context(offline=True, is_mobile=True, viewport={"width": 375, "height": 700}) as phone:
+        page = phone.new_page()
+        page.set_content(mail_for(digest).html)
+        assert page.evaluate("document.documentElement.scrollWidth") == 375

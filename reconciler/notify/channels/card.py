@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable
+from itertools import chain
 from typing import Any
 
 from reconciler.model.alerts import Digest
@@ -15,6 +16,8 @@ from reconciler.notify.channels.outline import Line, Link, MessageItem, MessageS
 SIZE_LIMIT = 18_000
 _FRAME_BYTES = 600
 _CUT_TEXT = 150
+_SHARE = 2500
+_LONGEST_FOLD_ID = "fix-99-999"
 _MOST_MENTIONS, _LONGEST_NAME = 5, 40
 # What is left can be neither Markdown, a tag, a template nor an address that Teams would link.
 _NOT_IN_A_NAME = re.compile(r"(?:[^\w,'-]|_)+")
@@ -32,24 +35,73 @@ def card_message(digest: Digest) -> tuple[bytes, frozenset[str]]:
         - _size(closing)
         - sum(_size(_heading(each) + _lines(left_out(each, 0))) for each in sections)
     )
+    parts = [_Part(section, position) for position, section in enumerate(sections)]
+    news = [each for each in parts if not each.section.is_recap]
+    # Each section first gets a share, so that a long one cannot crowd out the rest.
+    share = min(_SHARE, room // max(len(news), 1))
+    for position, part in enumerate(news):
+        room -= part.begin(share, room - (len(news) - position - 1) * share)
+    # Naming all that is new comes before the details, and those before what has been told already.
+    # Notices that are left out come with the next message, so they can wait.
+    for part in sorted(news, key=lambda each: each.section.rest is None):
+        room -= part.add(room)
+    for part in news:
+        room -= part.spell_out(room)
+    recaps = [each for each in parts if each.section.is_recap]
+    for position, part in enumerate(recaps):
+        room -= part.add(room // (len(recaps) - position))
+    for part in recaps:
+        room -= part.add(room)
     body = [_paragraph(f"Role assignments: {digest.title}", size="Large", weight="Bolder")]
-    keys: set[str] = set()
-    for position, section in enumerate(sections):
-        # Each later section keeps a share, so that a long one cannot crowd out the rest.
-        share = room - (len(sections) - position - 1) * min(2500, room // len(sections))
-        body += _heading(section)
-        shown = 0
-        for entry in section.entries:
-            elements = _entry(entry, f"fix-{len(body)}")
-            if shown == 0 and _size(elements) > share:
-                elements = _entry(_cut(entry), f"fix-{len(body)}")
-            if (size := _size(elements)) > share:
+    body += (element for part in parts for element in part.elements())
+    return _message(body + closing), frozenset(key for part in parts for each in part.shown for key in each.keys)
+
+
+class _Part:
+    """The entries of one section that the card has room for. Each method gives the bytes that it has used."""
+
+    def __init__(self, section: MessageSection, position: int) -> None:
+        self.section, self._position = section, position
+        self.shown: list[MessageItem] = []
+        self._in_full: list[MessageItem] = []
+        self._next = next(section.entries, None)
+
+    def begin(self, share: int, most: int) -> int:
+        """The first entry is in full, and may take more than the share."""
+        if (first := self._next) is None:
+            return 0
+        used = self._take(first if self._size_of(first) <= most else _cut(first), most)
+        return used + self.add(share - used)
+
+    def add(self, room: int) -> int:
+        used = 0
+        while self._next and (size := self._take(self._next.in_brief, room - used)):
+            used += size
+        return used
+
+    def spell_out(self, room: int) -> int:
+        used = 0
+        for number, (shown, full) in enumerate(zip(self.shown, self._in_full, strict=True)):
+            more = self._size_of(full) - self._size_of(shown)
+            if more > room - used:
                 break
-            body += elements
-            keys.update(entry.keys)
-            shown, share, room = shown + 1, share - size, room - size
-        body += _lines(left_out(section, shown))
-    return _message(body + closing), frozenset(keys)
+            self.shown[number], used = full, used + more
+        return used
+
+    def elements(self) -> list[Element]:
+        entries = (_entry(each, f"fix-{self._position}-{number}") for number, each in enumerate(self.shown))
+        return [*_heading(self.section), *chain(*entries), *_lines(left_out(self.section, len(self.shown)))]
+
+    def _take(self, form: MessageItem, room: int) -> int:
+        if self._next is None or (size := self._size_of(form)) > room:
+            return 0
+        self.shown.append(form)
+        self._in_full.append(self._next)
+        self._next = next(self.section.entries, None)
+        return size
+
+    def _size_of(self, entry: MessageItem) -> int:
+        return _size(_entry(entry, _LONGEST_FOLD_ID))
 
 
 def mention_message(digest: Digest) -> bytes | None:

@@ -46,6 +46,12 @@ class MessageItem(NamedTuple):
     folded: Sequence[Line] = ()
     # To the signed-in report.
     report_links: Sequence[Link] = ()
+    # What to say instead where room is short.
+    brief_title: str | None = None
+
+    @property
+    def in_brief(self) -> "MessageItem":
+        return MessageItem(self.brief_title, [], self.urgent, keys=self.keys) if self.brief_title else self
 
     @property
     def links(self) -> list[Link]:
@@ -62,6 +68,8 @@ class MessageSection(NamedTuple):
     # The way to those that are left out. None where they come with the next message.
     rest: str | None = None
     lead: str = ""
+    # It repeats what has been told before, so it gets only the room that is left.
+    is_recap: bool = False
 
     @property
     def heading(self) -> str:
@@ -88,7 +96,7 @@ def outline(digest: Digest) -> list[MessageSection]:
         return (_brief(each, digest.remarks.get(each.id), with_creator=items is digest.passed) for each in items)
 
     def to_decide(items: Sequence[Finding]) -> Iterator[MessageItem]:
-        return (_brief(each, None)._replace(report_links=_report_links(each, digest.links)) for each in items)
+        return (_brief(each, None)._replace(report_links=_report_links(each.id, digest.links)) for each in items)
 
     resolved = f"{findings} --status resolved"
     worst = islice(in_full(digest.backlog), _WORST_OF_BACKLOG)
@@ -106,12 +114,13 @@ def outline(digest: Digest) -> list[MessageSection]:
         MessageSection("Exempt or owned elsewhere", len(digest.excused), in_brief(digest.excused), resolved),
     ]
     if week := digest.week:
-        sections += [
-            notices("The week", [Notice((), f"Since {minute(week.since)}: {week}", week.standing)]),
+        sections.append(notices("The week", [Notice((), f"Since {minute(week.since)}: {week}", week.standing)]))
+        lists = [
             MessageSection("Overdue", len(week.overdue), to_decide(week.overdue), findings),
             MessageSection("New in the week", len(week.new), in_brief(week.new), f"{findings} --status all"),
             MessageSection("Resolved in the week", len(week.resolved), in_brief(week.resolved), resolved),
         ]
+        sections += (each._replace(is_recap=True) for each in lists)
     return [section for section in sections if section.total]
 
 
@@ -134,7 +143,8 @@ def _summary(findings: Sequence[Finding]) -> str:
 def _notice(notice: Notice, links: Links) -> MessageItem:
     command = [Line(one_line(notice.command), is_code=True)] if notice.command else []
     link = _portal_link(notice.scope, links) if notice.scope else None
-    return MessageItem(_text(notice.title), [Line(_text(notice.text)), *command], notice.urgent, link, notice.keys)
+    lines, opens = [Line(_text(notice.text)), *command], _report_links(notice.finding, links) if notice.finding else []
+    return MessageItem(_text(notice.title), lines, notice.urgent, link, notice.keys, report_links=opens)
 
 
 def _brief(finding: Finding, remark: str | None, *, with_creator: bool = False) -> MessageItem:
@@ -174,7 +184,8 @@ def _finding(finding: Finding, digest: Digest) -> MessageItem:
         _portal_link(finding.scope, digest.links),
         keys=(finding.id,),
         folded=folded,
-        report_links=_report_links(finding, digest.links),
+        report_links=_report_links(finding.id, digest.links),
+        brief_title=_text(f"{_brief(finding, None).title}{'' if finding.certain else ', not certain'}"),
     )
 
 
@@ -191,12 +202,12 @@ def _portal_link(scope: str, links: Links) -> str:
     return portal_url(scope, links.portal)[:_LONGEST_CODE]
 
 
-def _report_links(finding: Finding, links: Links) -> list[Link]:
+def _report_links(finding_id: str, links: Links) -> list[Link]:
     if not links.report:
         return []
     return [
-        Link("Open the finding", links.to_finding(finding.id)),
-        Link("Acknowledge", links.to_finding(finding.id, to_acknowledge=True)),
+        Link("Open the finding", links.to_finding(finding_id)),
+        Link("Acknowledge", links.to_finding(finding_id, to_acknowledge=True)),
     ]
 
 
