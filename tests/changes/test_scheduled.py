@@ -329,6 +329,16 @@ def test_a_first_date_in_the_description_of_a_known_grant_is_told(opted_in):
     assert ["after 2099-01-01" in run_timers(opted_in, hours=1) for _ in range(2)] == [True, False]
 
 
+def test_the_lapse_of_one_from_the_first_scan_is_no_part_of_a_summary(bench, teams):
+    grant = bench.estate.unmanaged("responder")
+    finding = bench.found(grant)
+    bench.notify()
+    bench.schedule(finding, days=3)
+    described_anew(bench, grant)
+    told = run_timers(bench, hours=1)
+    assert ("has lapsed" in told, "first scan" in told) == (True, False)
+
+
 def test_a_lapse_before_the_next_message_is_told(opted_in, incident):
     described_anew(opted_in, incident[0])
     assert ["has lapsed" in run_timers(opted_in, minutes=1) for _ in range(2)] == [True, False]
