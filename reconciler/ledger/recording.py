@@ -20,6 +20,8 @@ RESOLVED_KEPT = timedelta(days=30)
 DAYS_KEPT = 90
 # At the first look, older privileged grants are no news.
 _FIRST_REACH = timedelta(days=1)
+# How long a list may lack what a direct read has shown.
+_LISTS_LAG = timedelta(seconds=30)
 
 
 def record(
@@ -33,6 +35,13 @@ def record(
     def is_ours(finding: Finding) -> bool:
         scope = ids.normalize(finding.scope)
         return target.judges(scope) and not any(other.judges(scope) for other in newer)
+
+    def is_ahead_of_the_list(each: Record) -> bool:
+        """An event has recorded it since this scan read Azure, or so shortly before that the list may lack it."""
+        is_from_an_event = all(scan.observed_at < each.last_seen for scan in ledger.coverage.values())
+        ending = verdict.endings.get(each.finding.id)
+        may_lag = is_from_an_event and ending is not None and ending.event in (Event.GONE, Event.MENDED)
+        return is_later(each.last_seen, now, written_at) or (may_lag and abs(now - each.last_seen) < _LISTS_LAG)
 
     is_first = not ledger.history
     found = {finding.id: finding for finding in verdict.findings if is_ours(finding)}
@@ -53,8 +62,7 @@ def record(
     else:
         successors = {finding.grant: finding for finding in found.values()}
         for key, each in ledger.records.items():
-            # An event may have recorded it since this scan read Azure.
-            if key not in found and is_ours(each.finding) and not is_later(each.last_seen, now, written_at):
+            if key not in found and is_ours(each.finding) and not is_ahead_of_the_list(each):
                 del records[key]
                 if after := _not_seen(each, successors.get(each.finding.grant), verdict.endings.get(key), now):
                     records[key] = after

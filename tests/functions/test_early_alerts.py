@@ -150,6 +150,19 @@ def left_out_of_lists(app, assignment):
     rows.put(row)
 
 
+@pytest.mark.parametrize(("client", "cards"), [(PORTAL, 1), (AZURE_CLI, 0)])
+def test_a_scan_whose_list_lags_does_not_call_it_gone(app, teams, client, cards):
+    app.event(write_event(made := grant(app, role=OWNER), client=client))
+    app.estate.ahead += timedelta(seconds=3)
+    with left_out_of_lists(app, made):
+        app.full_scan()
+    if client == AZURE_CLI:
+        app.estate.hold(claim("admins", app.estate.tenant.get(made)))
+    later(app, minutes=6)
+    app.timer("notify_timer")
+    assert len(teams) == cards
+
+
 def test_the_timer_does_not_call_terraform_s_grant_ownerless_before_the_scan(app, teams):
     app.estate.configure("[alerts]\ntell_privileged = true")
     current_wiring(fresh_settings=True)
