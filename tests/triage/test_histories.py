@@ -45,6 +45,10 @@ QUIET_MOVES = {
     "ack": 3,
     "exempt": 4,
     "exempt_scope": 1,
+    "schedule": 5,
+    "cancel": 2,
+    "describe": 3,
+    "wait": 5,
 }
 MOVES = QUIET_MOVES | {"baseline": 6, "adopt": 4, "scan_export": 3, "remove": 8, "remediate": 8}
 
@@ -62,6 +66,8 @@ class History:
         # By finding id, as of the last scan: its kind, its grant and that grant's terms.
         self.shown = {}
         self.exports = []
+        # By grant: the date in its description, until a complete scan has shown it.
+        self.newly_described = {}
 
         parents = {LEFT: TOP, RIGHT: TOP, SUBSCRIPTIONS[0]: LEFT, SUBSCRIPTIONS[1]: RIGHT}
         asked = [TOP] if seed % 2 else list(SUBSCRIPTIONS)
@@ -90,7 +96,7 @@ sources = {json.dumps([str(each.parent) for each in self.files.values()])}
 grace = "0"
 cover_age = "0"
 [changes.remove]
-kinds = ["redundant", "replaced"]
+kinds = ["redundant", "replaced", "scheduled"]
 scopes = ["{TOP}"]
 """)
         self.laptop = shutil.copy(estate.config, self.home / "laptop.toml")
@@ -109,6 +115,10 @@ scopes = ["{TOP}"]
         if self.is_lost:
             self.make({"lose_or_regain_source": 1})
             self.check()
+        # Whatever is still scheduled gets its reminder, and falls due.
+        for _ in range(3):
+            self.notify()
+            self.make({"wait": 1})
         self.make({"remediate": 1})
         self.check()
         print("remove all:", self.removing(list(self.shown)))
@@ -268,6 +278,38 @@ scopes = ["{TOP}"]
         grant.acknowledged = terms
         return self.named(grant)
 
+    def schedule(self):
+        if not (finding := self.pick_finding()):
+            return None
+        _, grant, terms = self.shown[finding]
+        hours, now = self.random.choice([1, 1, 30]), self.estate.now()
+        if self.estate.run("remove", finding, "--after", f"{hours}h", "--reason", "INC-1", "--yes").code != 0:
+            return None
+        grant.due, grant.scheduled = now + timedelta(hours=hours), terms
+        return self.named(grant, f"{hours}h")
+
+    def cancel(self):
+        scheduled = [key for key, (_, grant, _) in self.shown.items() if grant.due]
+        if not scheduled or self.estate.run("remove", key := self.random.choice(scheduled), "--cancel", "--yes").code:
+            return None
+        grant = self.shown[key][1]
+        # A date that no scan has seen yet cannot be cancelled.
+        grant.due = grant.due if grant in self.newly_described else None
+        return self.named(grant)
+
+    def describe(self):
+        if not (grant := self.pick([each for each in self.world.live if each.form == "standing"])):
+            return None
+        due = self.estate.now().replace(microsecond=0) + timedelta(hours=self.random.choice([1, 30]))
+        self.tenant.edit(grant.id, description=f"INC-2 remove-after: {due.isoformat()}")
+        self.newly_described[grant] = grant.due = due
+        grant.scheduled = self.world.terms(grant)
+        return self.named(grant, due)
+
+    def wait(self):
+        self.estate.ahead += timedelta(hours=13)
+        return "13h"
+
     def exempt(self):
         if not (finding := self.pick_finding()):
             return None
@@ -334,6 +376,9 @@ scopes = ["{TOP}"]
         for grant in gone:
             kept = self.world.why_kept(grant, unattended=command == "remediate")
             assert not kept, f"`{command}` deleted {self.named(grant)}, although {kept}"
+            if command == "remediate" and self.kind_removed(run, grant) not in ("redundant", "replaced"):
+                is_asked = grant in self.newly_described and self.newly_described[grant] <= self.estate.now()
+                assert is_asked or self.world.is_due(grant, self.estate.now()), f"{self.named(grant)} was not due"
             swapped_in = self.tenant.holder(grant.scope, grant.role, grant.principal)
             grant.id, grant.is_adopted = swapped_in and swapped_in["id"], False
             if swapped_in:
@@ -341,11 +386,20 @@ scopes = ["{TOP}"]
                 grant.made, grant.last_id = self.estate.now(), None
         return [self.named(each) for each in gone]
 
+    def kind_removed(self, run, grant):
+        done = (each for each in run.json["outcomes"] if each["stage"] == "done")
+        return next(each["kind"] for each in done if each["assignment_id"].lower() == grant.id.lower())
+
     def scan(self, *arguments):
         run = self.estate.scan(*arguments)
         by_id = {each.id.lower(): each for each in self.world.live}
         found = ((each, by_id.get((each["assignment_id"] or "").lower())) for each in run.findings)
         self.shown = {each["id"]: (each["kind"], grant, self.world.terms(grant)) for each, grant in found if grant}
+        for _, grant, terms in self.shown.values() if run.code != 3 else ():
+            if grant in self.newly_described:
+                grant.due, grant.scheduled = self.newly_described.pop(grant), terms
+            elif grant.scheduled != terms:
+                grant.due = None
         self.exports.append(json.dumps({"value": self.tenant.rows()}))
         return run
 

@@ -43,6 +43,9 @@ class Grant:
     told: list[Terms] = field(default_factory=list)
     # In the code, and not applied yet.
     is_adopted: bool = False
+    # When a person or its description wants it to go, and how it was then.
+    due: datetime | None = None
+    scheduled: Terms | None = None
 
 
 class World:
@@ -106,6 +109,9 @@ class World:
             "it was adopted": grant.is_adopted and unattended,
         }
         return [reason for reason, holds in reasons.items() if holds]
+
+    def is_due(self, grant, now):
+        return grant.due is not None and grant.due <= now and grant.scheduled == self.terms(grant)
 
     def _covered(self, grant, *accepted):
         return any(each and each.covers(self.terms(grant)) for each in accepted)
