@@ -171,9 +171,7 @@ class ChannelDigest:
                 reminders += [finding] if remind_after and inputs.now - last >= remind_after else []
             elif sent and not sent.is_silenced and not _has_lapsed_since(record, sent.at):
                 reminders += [finding] if remind_after and inputs.now - sent.at >= remind_after else []
-            elif sent and remark:
-                new.append(finding)
-            elif not record.backlog and (record.opened_at or inputs.now) > self._since - _RECENT:
+            elif (sent and remark) or (not record.backlog and (record.opened_at or inputs.now) > self._since - _RECENT):
                 new.append(finding)
             elif not inputs.is_scanning:
                 backlog.append(finding)
