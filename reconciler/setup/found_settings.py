@@ -147,15 +147,15 @@ def _is_path(location: str) -> bool:
 
 def _is_committed(folder: Path) -> bool:
     root = _repository_root(folder) if folder.is_dir() else None
-    if root is None:
+    # Given a bare name, Windows would run the git.exe of the current folder.
+    programs = (Path(each, "git.exe" if os.name == "nt" else "git") for each in os.get_exec_path())
+    program = next((each for each in programs if each.is_absolute() and os.path.isfile(each)), None)  # noqa: PTH113
+    if root is None or program is None:
         return False
     # A repository's own configuration can name a program to run as its file monitor.
-    git = ["git", "-C", str(root), "-c", "core.fsmonitor=", "-c", f"safe.directory={root.as_posix()}"]
+    git = [str(program), "-C", str(root), "-c", "core.fsmonitor=", "-c", f"safe.directory={root.as_posix()}"]
     within = [] if folder == root else [f":(literal,icase){folder.relative_to(root).as_posix()}"]
-    try:
-        return bool(subprocess.run([*git, "ls-files", "--", *within], capture_output=True, check=False).stdout)
-    except FileNotFoundError:
-        return False
+    return bool(subprocess.run([*git, "ls-files", "--", *within], capture_output=True, check=False).stdout)
 
 
 def _repository_root(folder: Path) -> Path | None:

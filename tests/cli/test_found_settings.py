@@ -65,6 +65,12 @@ def test_it_is_found_here_and_at_the_root_with_the_same_store_and_states(file, e
     assert (tmp_path / "stacks/app/own").is_dir()
 
 
+def test_in_a_fresh_clone_commands_that_need_no_earlier_scan_work(file, estate, tmp_path):
+    estate.unmanaged()
+    (tmp_path / "plan.json").write_text('{"format_version": "1.2", "planned_values": {}, "resource_changes": []}')
+    assert [cli(*each).code for each in (("check", "plan.json"), ("access",), ("doctor",))] == [0, 0, 0]
+
+
 def test_the_current_folder_comes_first_and_nothing_outside_the_repository_is_found(file, tmp_path, monkeypatch):
     (tmp_path / "inner/.git").mkdir(parents=True)
     monkeypatch.chdir("inner")
