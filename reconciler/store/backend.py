@@ -26,7 +26,7 @@ class StoreBackend(Protocol):
     persistent: bool
 
     def read(self, name: str, known: Stored | None = None) -> Stored | None:
-        """Gives `known` back, without a download, while it is current."""
+        """Gives `known` back, without a download, while its ETag is current."""
 
     def write(self, name: str, data: bytes, etag: str | None) -> str:
         """Creates the document where `etag` is None. Gives the new ETag, or raises ConflictError."""
@@ -80,7 +80,10 @@ class DraftBackend:
         self._lock = threading.Lock()
 
     def read(self, name: str, known: Stored | None = None) -> Stored | None:
-        return self._written[name] if name in self._written else self._below.read(name, known)
+        if name not in self._written:
+            return self._below.read(name, known)
+        stored = self._written[name]
+        return known if known and stored and known.etag == stored.etag else stored
 
     def write(self, name: str, data: bytes, etag: str | None) -> str:
         with self._lock:

@@ -27,7 +27,7 @@ _ENCODER = msgspec.json.Encoder(order="deterministic")
 
 @dataclass(frozen=True)
 class Format(Generic[T]):
-    """How a document that is past version 1 is stored. `unpack` reads every version up to this one."""
+    """How a document is stored, where that is not just as it is. `unpack` reads every version up to this one."""
 
     version: int
     pack: Callable[[T], object]
@@ -62,6 +62,7 @@ class Document(Generic[T]):
         )
         self._empty = empty
         self._disposable = disposable
+        # Only the ETag is kept with the value, not the bytes.
         self._last: tuple[Stored | None, T] = (None, empty)
 
     def read(self, listed_etag: str | None = None) -> T:
@@ -113,13 +114,13 @@ class Document(Generic[T]):
 
     def _put(self, value: T, replacing: Stored | None) -> None:
         data = self._encode(value) if self._backend.persistent else b""
-        self._last = (Stored(data, self._backend.write(self.name, data, replacing.etag if replacing else None)), value)
+        self._last = (Stored(b"", self._backend.write(self.name, data, replacing.etag if replacing else None)), value)
 
     def _fetch(self) -> tuple[Stored | None, T]:
         last = self._last
         stored = self._backend.read(self.name, last[0])
         if stored is not last[0]:
-            self._last = last = (stored, self._decode(stored.data) if stored else self._empty)
+            self._last = last = (Stored(b"", stored.etag), self._decode(stored.data)) if stored else (None, self._empty)
         return last
 
     def _decode(self, data: bytes) -> T:

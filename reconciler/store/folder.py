@@ -27,7 +27,8 @@ class FolderBackend:
                 data = (self._root / name).read_bytes()
             except FileNotFoundError:
                 return None
-        return known if known and known.data == data else Stored(data, _etag(data))
+        etag = _etag(data)
+        return known if known and known.etag == etag else Stored(data, etag)
 
     def write(self, name: str, data: bytes, etag: str | None) -> str:
         path = self._root / name

@@ -6,11 +6,13 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any, TypeVar
 
+import msgspec
+
 from reconciler.model import ids
 from reconciler.model.alerts import CreatorsTold, Delivered
 from reconciler.model.audit import AuditPage
 from reconciler.model.changes import JournalPage, PlannedRemoval
-from reconciler.model.claims import Claim
+from reconciler.model.claims import Claim, sharing_text
 from reconciler.model.coverage import Gap
 from reconciler.model.custom_roles import KnownRoles, RoleClaim
 from reconciler.model.errors import DocumentError
@@ -28,7 +30,7 @@ from reconciler.model.lookups import (
 from reconciler.model.restrictions import Restrictions
 from reconciler.model.states import Catalog
 from reconciler.store.backend import DraftBackend, Lease, StoreBackend
-from reconciler.store.documents import Document, Format
+from reconciler.store.documents import FORMAT_VERSION, Document, Format
 from reconciler.store.ledger_format import LEDGER_FORMAT
 from reconciler.transport.parallel import parallel_map
 
@@ -37,6 +39,14 @@ T = TypeVar("T")
 _INDEX_WAIT_SECONDS = 120
 
 ClaimsByRoot = dict[str, list[Claim]]
+
+
+def _history_from(_version: int, body: msgspec.Raw) -> ClaimHistory:
+    history = msgspec.json.decode(body, type=ClaimHistory)
+    return msgspec.structs.replace(history, claims=list(map(sharing_text, history.claims)))
+
+
+_HISTORY_FORMAT = Format(FORMAT_VERSION, lambda history: history, _history_from)
 
 
 class Store:
@@ -78,7 +88,9 @@ class Store:
         return Document(self._backend, f"ledger/{_file_name(root)}", Ledger, Ledger(root), stored_as=LEDGER_FORMAT)
 
     def claim_history(self, root: str) -> Document[ClaimHistory]:
-        return Document(self._backend, f"memory/{_file_name(root)}", ClaimHistory, ClaimHistory())
+        return Document(
+            self._backend, f"memory/{_file_name(root)}", ClaimHistory, ClaimHistory(), stored_as=_HISTORY_FORMAT
+        )
 
     def lookups(self, root: str) -> Document[ServiceLookup]:
         return Document(self._backend, f"lookups/{_file_name(root)}", ServiceLookup, ServiceLookup(), disposable=True)
