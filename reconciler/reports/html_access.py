@@ -61,6 +61,7 @@ def _row(row: Access) -> dict[str, Value]:
         "has_unknown_account": row.has_unknown_account,
         "changed": minute(row.changed_on) if row.changed_on else None,
         "changed_by": row.changed_by_name or row.changed_by,
+        "created": minute(row.created_on) if row.created_on else None,
         "creator": row.created_by_name or row.created_by,
         "owned_by": row.owned_by.value,
         "owner": row.owner_in_words,

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from tests.scan.access.conftest import company  # noqa: F401
 from tests.standin import READER
-from tests.support import GROUP, guid
+from tests.support import GROUP, cli, guid
 
 from .browsing import day_in, downloaded, pasted
 
@@ -121,3 +121,10 @@ def test_the_members_of_groups_are_added_and_the_filters_stay(deployed, app, pag
     page.get_by_label("Members of groups").check()
     page.get_by_role("button", name="Ask Azure").click()
     expect(page.locator("#access-rows tr")).to_contain_text(["through admins", "Sandbox"])
+
+
+def test_an_export_with_no_dates_of_change_hides_nothing_from_a_review(page, tmp_path):
+    cli("example", "--format", "html", "-o", tmp_path / "page.html")
+    page.goto((tmp_path / "page.html").as_uri() + f"#tab=access&changed_since={day_in(0)}")
+    expect(page.locator("#access-doubts")).to_contain_text("with no date of change")
+    expect(page.locator("#access-rows")).to_contain_text("not knownmade 20")

@@ -110,6 +110,7 @@ function accessRow(row, isListed) {
   const owner = row.owned_by === "nobody" ? span("badge warning", "nobody") : row.owner;
   const href = isListed ? `#finding=${row.finding}` : DATA.reportUrl && `${DATA.reportUrl}?finding=${row.finding}`;
   const finding = row.finding && element(href ? "a" : "span", href ? { href } : {}, `${row.kind} ${row.finding}`);
+  const made = !row.changed && row.created && `made ${row.created.slice(0, 10)}`;
   return element(
     "tr",
     {},
@@ -117,6 +118,6 @@ function accessRow(row, isListed) {
     cell("", row.role, row.role_mark),
     cell(row.scope, row.place, row.within),
     cell("", owner, finding),
-    cell(row.changed ?? "", row.changed?.slice(0, 10) ?? span("muted", "not known"), row.changed_by && `by ${row.changed_by}`),
+    cell(row.changed ?? "", row.changed?.slice(0, 10) ?? span("muted", "not known"), row.changed_by ? `by ${row.changed_by}` : made),
   );
 }
