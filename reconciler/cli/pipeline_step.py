@@ -34,4 +34,6 @@ def arguments(environment: Mapping[str, str]) -> list[str]:
 
 
 if __name__ == "__main__":
+    # Or a pull request could pass the gate by adding a settings file with its own exemptions.
+    os.environ["RECONCILER_FIND_CONFIG"] = "false"
     main(arguments(os.environ), prog_name=PROGRAM)

@@ -25,7 +25,7 @@ _PART = 65_536
 _COLUMN = "file_checksum"
 _DECISIONS = "".join(f",{each}" for each in DECISION_COLUMNS)
 # With no row to hold a checksum.
-_ONLY_A_HEADER = re.compile(f"[a-z_,]+,{_COLUMN}(?:{_DECISIONS})?\r?\n".encode())
+_ONLY_A_HEADER = re.compile(f"[a-z_,]+,{_COLUMN}(?:{_DECISIONS}[a-z_,]*)?\r?\n".encode())
 
 
 def with_checksum(pieces: Iterable[str], output_format: str) -> Iterator[bytes]:
@@ -84,10 +84,15 @@ def _with_column(pieces: Iterable[str]) -> Iterator[str]:
     """Adds a column for the checksum, as CSV has no comments. It comes before those that a person fills in."""
     lines = (line for piece in pieces for line in piece.split("\r\n") if line)
     header = next(lines)
-    to_fill, empty = (_DECISIONS, "," * len(DECISION_COLUMNS)) if header.endswith(_DECISIONS) else ("", "")
-    yield f"{header.removesuffix(to_fill)},{_COLUMN}{to_fill}\r\n"
+    after = header[header.index(_DECISIONS) :].count(",") if _DECISIONS in header else 0
+
+    def with_cell(line: str, cell: str) -> str:
+        start, *rest = line.rsplit(",", after)
+        return ",".join((start, cell, *rest)) + "\r\n"
+
+    yield with_cell(header, _COLUMN)
     row = next(lines, None)
     while row is not None:
         following = next(lines, None)
-        yield f"{row.removesuffix(empty)},{'' if following else _MARK}{empty}\r\n"
+        yield with_cell(row, "" if following else _MARK)
         row = following

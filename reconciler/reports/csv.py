@@ -81,9 +81,11 @@ def columns_of(report: Report) -> dict[str, Callable[[Finding], Value]]:
         "baseline": lambda f: baseline_status(report, f),
         "filter": lambda _: narrowing,
         "fingerprint": fingerprint,
-        **field_columns("sign_in_name", "account_enabled", "is_guest", "team"),
-        "remove_after": lambda f: report.scheduled[f.id].due if f.id in report.scheduled else None,
+        **field_columns("sign_in_name", "account_enabled", "is_guest"),
         **dict.fromkeys(DECISION_COLUMNS, lambda _: None),
+        # Programs may read by position, so new columns go last. `checksums.py` needs them to hold no comma.
+        "team": lambda f: f.team,
+        "remove_after": lambda f: report.scheduled[f.id].due if f.id in report.scheduled else None,
     }
 
 

@@ -99,6 +99,9 @@ def test_the_steps_run_the_gate_as_the_pipeline_on_a_machine_with_an_identity_of
     green = run(file, **gate)
     assert green.returncode == 0 and "0 new, 1 known" in green.stdout, green.stdout + green.stderr
     estate.unmanaged("new")
+    # As a pull request could add it.
+    monkeypatch.delenv("RECONCILER_FIND_CONFIG")
+    (tmp_path / "reconciler.toml").write_text('[[exemptions]]\nscope = "/"\nreason = "mine"')
     assert [run(file, **gate, **{"fail-on": each}).returncode for each in ("", "replaced")] == [1, 0]
     assert {caller for _, _, caller in standin.requests if caller} == {TERRAFORM_IDENTITY}
 
