@@ -90,7 +90,7 @@ def columns_of(report: Report) -> dict[str, Callable[[Finding], Value]]:
 
 
 def access_columns(report: AccessReport) -> dict[str, Callable[[Access], Value]]:
-    later = ("changed_on", "changed_by", "changed_by_name")
+    later = ("team", "likely_stack", "changed_on", "changed_by", "changed_by_name")
     return {
         **field_columns(*(name for name in Access.__struct_fields__ if name not in ("exemption", *later))),
         "through": lambda row: " > ".join(row.through),

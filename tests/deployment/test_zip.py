@@ -21,7 +21,8 @@ TRIGGERS = {
 }
 ROUTES = {"scans", "scans/{}", "findings", "findings/{}", "health", "report", "doctor", "check", "explain"}
 # These answer 404 unless the platform signs people in.
-WITHOUT_A_KEY = {("GET", "view"), ("GET", "view/access"), ("POST", "findings/{id}/ack")}
+WITHOUT_A_KEY = {("GET", "view"), ("GET", "view/access"), ("GET", "view/findings/{id}")}
+WITHOUT_A_KEY |= {(method, f"findings/{{id}}/{what}") for method in ("POST", "DELETE") for what in ("ack", "removal")}
 
 
 def triggers(functions):

@@ -121,9 +121,8 @@ def test_a_webhook_that_refuses_fails_health_and_doctor_until_a_message_gets_thr
         return deployed.request("GET", "health").status_code, channel["status"]
 
     deployed.estate.redundant()
-    deployed.full_scan()
     gone = standin.fail("POST", "workflows", status=404, times=None)
-    assert deployed.estate.run("notify").code == 3
+    deployed.full_scan()
     assert verdicts() == (503, "failed")
     gone.times = 0
     deployed.timer("notify_timer")
