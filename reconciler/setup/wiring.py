@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -20,11 +19,9 @@ from reconciler.evidence.claims.index import StateIndex
 from reconciler.evidence.claims.known_sources import last_catalog, other_sources
 from reconciler.evidence.live.source import ExportedLive, LiveSource
 from reconciler.ledger.snapshot import StoreSnapshot
-from reconciler.model import ids, urls
+from reconciler.model import urls
 from reconciler.model.alerts import Channel
-from reconciler.model.errors import InputError, ReadError, ReconcilerError
-from reconciler.model.filters import is_scope_name, scope_named
-from reconciler.model.hierarchy import groups_among
+from reconciler.model.errors import InputError
 from reconciler.model.progress import Progress, silently
 from reconciler.model.report import Report
 from reconciler.model.settings import Settings, StateSettings
@@ -40,6 +37,7 @@ from reconciler.scan.planning import with_last_scopes
 from reconciler.scan.scanner import Scanner
 from reconciler.scan.scheduling import Scheduler
 from reconciler.setup.locations import StateSourceOpener, open_store
+from reconciler.setup.scope_names import ScopeNames
 from reconciler.setup.settings_loader import SettingsLoader
 from reconciler.store.backend import NoBackend
 from reconciler.store.store import Store
@@ -111,70 +109,27 @@ class Wiring:
         self._loader = SettingsLoader(
             config, self._given.settings, environment, flags or {}, lambda: self.credential, on_found
         )
-        self._guids_asked: set[str] = set()
+        exports = (lambda: self.source) if live else None
+        self._names = ScopeNames(self._loader, lambda: self.store, self.recorded_names, lambda: self.azure, exports)
         self.settings = self._loader.load()
         self._loader.warn_of_unknown_variables(self.settings)
-        if self._loader.guids.seen:
-            self._place_guids()
+        self.settings = self._names.as_the_store_knows(self.settings)
 
     def read_settings(self) -> Settings:
         return self._loader.load()
 
     def name_scopes(self, given: Sequence[str]) -> None:
-        """Sets the scopes from ids and names. Exported files have no names, but an earlier scan may have."""
-        if wanted := list(filter(is_scope_name, given)):
-            try:
-                names = self._exported_names(wanted) if self._live else self.azure.scope_names()
-            except ReadError as error:
-                problem = f"is not a scope, and Azure could not be asked for that name: {error}"
-                raise InputError(f"{wanted[0]!r} {problem}") from None
-            given = [scope_named(each, names) if each in wanted else each for each in given]
-        self._loader.flags["scopes"] = tuple(given)
-        self.settings = self.read_settings()
-        self._tell_groups_from_subscriptions()
+        self.settings = self._names.with_scopes(given)
 
     def watched_scopes(self) -> dict[str, str]:
-        """Those of the settings and of the store's last scans, for `scope_named`. Their names are not known."""
-        return dict.fromkeys((*self.settings.scopes, *self._scanned_scopes()), "")
-
-    def _scanned_scopes(self) -> list[str]:
-        # Whatever needs the store says why it cannot be read.
-        with suppress(ReconcilerError):
-            return [target.scope for entry in self.store.watch.read().values() for target in entry.targets]
-        return []
-
-    def _exported_names(self, wanted: Iterable[str]) -> dict[str, str]:
-        groups = (each for each in map(ids.group_named, wanted) if each and self.source.covers(ids.normalize(each)))
-        return dict.fromkeys(groups, "") | self.recorded_names()
+        return self._names.watched(self.settings)
 
     def recorded_names(self) -> dict[str, str]:
         """Of the scopes that the store has, if there is one."""
         return StoreSnapshot(self.store, self.settings, self.clock()).scope_names
 
-    def _place_guids(self) -> None:
-        """By what the store knows. Even a command that reads only the store goes by exemptions and routes, and asks."""
-        self._note_groups(scanned := self._scanned_scopes())
-        choosing = [each.scope or "" for each in self.settings.exemptions]
-        choosing += (scope for route in self.settings.routes for scope in route.scopes)
-        if self._loader.guids.seen & set(map(ids.last_segment, choosing)) - set(map(ids.last_segment, scanned)):
-            self._tell_groups_from_subscriptions()
-
     def _tell_groups_from_subscriptions(self, *, must_know: bool = False) -> None:
-        """Asks which bare GUIDs are management groups. A scan goes on without the answer, and reports what it lacks."""
-        guids = self._loader.guids
-        if unsure := guids.seen - guids.groups - self._guids_asked:
-            try:
-                self._note_groups(self._exported_names(unsure) if self._live else self.azure.groups_among(unsure))
-                self._guids_asked |= unsure
-            except ReadError:
-                if must_know:
-                    raise
-
-    def _note_groups(self, scopes: Iterable[str]) -> None:
-        guids = self._loader.guids
-        if found := guids.seen & {ids.last_segment(group) for group in groups_among(scopes)}:
-            guids.groups |= found
-            self.settings = self.read_settings()
+        self.settings = self._names.after_asking(self.settings, must_know=must_know)
 
     @property
     def settings_file(self) -> str:
