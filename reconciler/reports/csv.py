@@ -18,7 +18,7 @@ from reconciler.reports.wording import baseline_status
 T = TypeVar("T")
 
 # A long list is written this many rows at a time.
-PIECE = 500
+PIECE = 250
 # Where the list separator is a semicolon, Excel starts a new cell after each one, whatever the quotes say.
 _FORMULA_START = re.compile('(?:^|(?<=;))(?=[\\s"]*[-=+@\uff0d\uff1d\uff0b\uff20])')
 

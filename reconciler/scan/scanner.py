@@ -62,13 +62,11 @@ class Scanner(Gatherer):
         # Each batch loads its own claims. Exports are in memory already, and make one batch.
         states = self.index.refresh(() if self.source.reads_azure else plan.roots, save_locks=True)
         parts = math.ceil(states.count_in(plan.roots) / CLAIMS_AT_ONCE)
+        batches = batches_of(plan.targets, parts) if self.source.reads_azure else [plan.targets]
         results: list[ScannedTarget] = []
         roles: list[ScannedRoles] = []
         lost_states: list[Gap] = []
-        for batch in batches_of(plan.targets, parts) if self.source.reads_azure else [plan.targets]:
-            if results:
-                # One of the SDKs' errors, which refer to themselves, is enough to keep the last batch in memory.
-                gc.collect()
+        for batch in batches:
             readings = self.read(batch, states)
             targets, of_batch = self._scan_batch(readings, self.store.persistent, with_access)
             results += targets
@@ -77,6 +75,9 @@ class Scanner(Gatherer):
             lost_states += states.gaps_in(plan.roots)
             # Or two batches would be in memory while the next is read.
             del readings
+            if len(batches) > 1:
+                # The SDKs' errors refer to themselves and to their callers' frames, so one can hold on to the batch.
+                gc.collect()
         expire(self.store, self.settings.history_kept, self.clock())
         report = self._report(plan, results, roles, states, lost_states, with_fixes)
         return replace(report, access=_access_report(report, results)) if with_access else report
