@@ -45,6 +45,8 @@ class Exports:
         self.roles: dict[str, Role] = {}
         self.custom_roles = ExportedRoles()
         self.principals: dict[str, Principal] = {}
+        # Of the subscriptions and groups in a list of descendants, by normalized id.
+        self.scope_names: dict[str, str] = {}
         self.not_read: list[Gap] = []
         self._parents: dict[str, set[str]] = defaultdict(set)
         # The groups whose children a list of descendants has.
@@ -154,6 +156,8 @@ class Exports:
         if isinstance(parent := flat.get("parent"), dict):
             self._parents[ids.normalize(row_id)].add(ids.normalize(str(parent.get("id"))))
             self._described.add(ids.normalize(str(parent.get("id"))))
+            if name := flat.get("displayname"):
+                self.scope_names[ids.normalize(row_id)] = str(name)
         elif is_role_row(flat):
             self.roles.update([self.custom_roles.add(flat)])
         elif "principalid" in flat or "roledefinitionid" in flat:

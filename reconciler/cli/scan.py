@@ -1,7 +1,5 @@
 """The `scan` command, and `example`, which scans the bundled estate."""
 
-import os
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -15,8 +13,6 @@ from reconciler.model.report import Report
 if TYPE_CHECKING:
     from reconciler.ledger.snapshot import StoreSnapshot
     from reconciler.setup.wiring import Wiring
-
-_EXAMPLE = Path(__file__).parent.parent / "example"
 
 
 @click.command()
@@ -63,11 +59,10 @@ def scan(
 @options.report_output
 def example(store: str | None, output_format: str, output: str | None, fail_on: tuple[str, ...]) -> None:
     """Scan a small made-up estate. It needs no Azure and no sign-in."""
-    from reconciler.setup.wiring import Wiring
+    from reconciler.cli.example import example_wiring
 
-    folder = Path(os.path.relpath(_EXAMPLE)) if _EXAMPLE.is_relative_to(Path.cwd()) else _EXAMPLE
-    flags = {"store": store, "states.sources": (str(folder / "states"),)}
-    wiring = Wiring(flags=flags, live=[str(folder / "live")], environment={})
+    # Without a store, only the page shows history.
+    wiring = example_wiring(store, with_history=bool(store) or output_format == "html")
     finish(with_events_for(output_format, _scanned(wiring, output_format), wiring), output_format, output, fail_on)
 
 

@@ -23,7 +23,22 @@ def test_the_example_needs_no_sign_in_and_is_recorded(tmp_path):
     assert run.code == 1
     assert "6 findings: 1 unmanaged, 1 replaced, 1 redundant, 1 bypasses-pim, 1 altered, 1 missing." in run.out
     assert len(cli("findings", "--store", tmp_path, "--format", "json").findings) == 6
-    assert len(cli("report", "--store", tmp_path, "--format", "json").json["trend"]) == 1
+    assert "on subscription Development" in run.out
+    assert {each["team"] for each in cli("example", "--format", "json").findings} == {"platform", "shop"}
+
+
+def test_the_example_gives_a_new_store_four_weeks_of_history_once(tmp_path):
+    for _ in range(2):
+        cli("example", "--store", tmp_path)
+        assert len(cli("report", "--store", tmp_path, "--format", "json").json["trend"]) >= 28
+        events = [each["event"] for each in cli("history", "--store", tmp_path, "--format", "json").json["events"]]
+        assert (events.count("appeared"), events.count("gone")) == (16, 10)
+
+
+def test_the_example_makes_up_no_history_in_a_store_that_is_in_use(estate):
+    estate.scan()
+    cli("example", "--store", estate.store)
+    assert "old-jenkins" not in estate.run("history").out
 
 
 @pytest.mark.parametrize(

@@ -126,6 +126,7 @@ class ExportedLive:
             above,
             self._gaps,
             tuple(not_read),
+            names=exports.scope_names,
             from_files=True,
         )
 
