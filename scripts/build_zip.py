@@ -14,7 +14,7 @@ LOCK = "requirements.lock"
 FOR_BUCKETS = "obstore"
 
 _TOP_LEVEL = ("function_app.py", "host.json")
-_COMMAND_LINE_ONLY = ("adopt", "cli", "code", "example", "__main__.py", "reports/workbook.py")
+_COMMAND_LINE_ONLY = ("adopt", "cli", "code", "example", "__main__.py", "reports/workbook.py", "setup/example.py")
 
 
 def build(target: Path, root: Path = REPOSITORY, *, buckets: bool = False) -> list[str]:

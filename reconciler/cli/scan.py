@@ -59,7 +59,7 @@ def scan(
 @options.report_output
 def example(store: str | None, output_format: str, output: str | None, fail_on: tuple[str, ...]) -> None:
     """Scan a small made-up estate. It needs no Azure and no sign-in."""
-    from reconciler.cli.example import example_wiring
+    from reconciler.setup.example import example_wiring
 
     # Without a store, only the page shows history.
     wiring = example_wiring(store, with_history=bool(store) or output_format == "html")

@@ -43,7 +43,7 @@ def test_an_examples_values_fill_its_required_variables(example):
 
 def test_the_manual_names_every_variable_and_output():
     source = (INFRA / "variables.tf").read_text() + (INFRA / "outputs.tf").read_text()
-    manual = (REPOSITORY / "docs" / "deploying.md").read_text(encoding="utf-8")
+    manual = (REPOSITORY / "docs" / "module.md").read_text(encoding="utf-8")
     names = re.findall(r'(?m)^(?:variable|output) "(\w+)"', source)
     assert names
     assert [name for name in names if f"`{name}`" not in manual] == []

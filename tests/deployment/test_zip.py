@@ -85,7 +85,7 @@ def test_a_missing_file_leaves_no_half_made_zip(tmp_path):
 def test_no_file_that_the_package_reads_is_left_out(unpacked):
     left_out = files_in(REPOSITORY / "reconciler") - files_in(unpacked / "reconciler")
     expected = re.compile(
-        r"adopt/|cli/|code/|example/|reports/workbook\.py|__main__\.py|py\.typed|.*__pycache__|(.*/)?\."
+        r"adopt/|cli/|code/|example/|(reports/workbook|setup/example)\.py|__main__\.py|py\.typed|.*__pycache__|(.*/)?\."
     )
     assert [name for name in left_out if not expected.match(name)] == []
 

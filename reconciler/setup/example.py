@@ -30,7 +30,7 @@ def example_wiring(location: str | None, *, with_history: bool) -> Wiring:
     if with_history:
         if not location:
             wiring.store = Store(NoBackend()).draft()
-        if not wiring.store.watch.read():
+        if not any(wiring.store.ledgers()):
             _scan_earlier_days(location, wiring.store)
     return wiring
 
