@@ -488,10 +488,10 @@ components:
         created_by: { $ref: "#/components/schemas/Text" }
         created_by_name: { $ref: "#/components/schemas/Text" }
         created_by_type: { $ref: "#/components/schemas/Text" }
-        related: { type: [object, "null"], description: "The twin, cover or eligibility" }
+        related: { type: [object, "null"], description: "The assignment that the state has, the wider assignment, or the eligibility" }
         causes: { $ref: "#/components/schemas/Texts", description: Of a needless replacement }
         source: { type: [object, "null"], description: The file and line that a log names }
-        likely_stack: { $ref: "#/components/schemas/Text", description: The state that should own or mend it }
+        likely_stack: { $ref: "#/components/schemas/Text", description: The state that it most likely belongs in }
         likely_stack_reason: { $ref: "#/components/schemas/Text", description: "Why that one, or why none" }
         root_name: { $ref: "#/components/schemas/Text", description: The name of its subscription or management group }
         ends: { type: [string, "null"], format: date-time, description: When PIM ends it }

@@ -1,0 +1,78 @@
+"""The guides that need Azure, followed against the stand-in."""
+
+import re
+import shlex
+
+import pytest
+
+from tests.standin import READER
+from tests.support import GROUP, guid
+from tests.support.states import state
+
+from .pages import assert_shows, blocks, sessions
+
+MOVING = "docs/moving-states.md"
+
+
+@pytest.fixture
+def scanned(estate):
+    for name in ("app", "network"):
+        estate.manage(name, GROUP, READER, estate.principal(name))
+    assert estate.scan().code == 0
+    return estate
+
+
+def test_a_state_that_is_renamed_needs_nothing_more(scanned):
+    old = scanned.folder / "app.tfstate"
+    scanned.put("new.tfstate", old.read_bytes())
+    both = scanned.run("scan")
+    assert both.code == 0 and "copy of" in both.out
+    old.unlink()
+    assert scanned.scan().code == 0
+
+
+def test_the_old_state_can_be_excluded_instead(scanned):
+    scanned.resources["new"] = scanned.resources["app"]
+    scanned.save("new")
+    scanned.configure(states='exclude = ["app.tfstate"]')
+    assert scanned.scan().code == 0
+
+
+def test_a_state_with_a_new_lineage_needs_the_old_one_forgotten(scanned):
+    scanned.resources["new"] = scanned.resources["app"]
+    scanned.save("new")
+    assert scanned.scan().code == 0
+    (scanned.folder / "app.tfstate").unlink()
+    assert scanned.scan().code == 3
+    [(command, shown)] = sessions(MOVING)
+    assert_shows(shown, scanned.run(*shlex.split(command)[1:]).out.replace(f"{scanned.folder}/", ""))
+    assert scanned.scan().code == 0
+
+
+@pytest.mark.parametrize("between", ["blocks-create", "double-claim"])
+def test_a_split_gives_a_finding_only_until_it_is_finished(scanned, between):
+    moved = scanned.resources["app"]["network"]
+    scanned.manage("own", GROUP, READER, scanned.principal("own"), state="network")
+    steps = [lambda: scanned.drop("network"), lambda: scanned.hold(moved, state="network")]
+    first, second = steps if between == "blocks-create" else reversed(steps)
+    first()
+    assert scanned.scan().kinds == [between]
+    second()
+    assert scanned.scan().code == 0
+
+
+def test_a_split_by_copying_needs_the_setting(scanned):
+    moved = scanned.resources["app"]["network"]
+    scanned.drop("network")
+    scanned.put("network.tfstate", state(moved, lineage=guid("app"), serial=scanned.serials["app"]))
+    finding = scanned.scan().only
+    assert (finding["kind"], finding["certain"]) == ("unmanaged", False)
+    scanned.configure(states=blocks(MOVING, "toml")[0].removeprefix("[states]"))
+    assert scanned.scan().code == 0
+
+
+def test_the_dry_run_of_a_removal_is_as_quoted(estate):
+    estate.redundant("api")
+    found = estate.scan().only["id"]
+    [(command, shown)] = sessions("docs/removing.md")
+    assert_shows(re.sub(command.split()[-1], found, shown), estate.run("remove", found).out)
