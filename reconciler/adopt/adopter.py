@@ -134,9 +134,9 @@ class Adopter:
         if request.ids or request.filters.has_more_than_scopes:
             return
         for kind, number in Counter(each.kind for each in self.report.findings if each.kind in DECLARED_KINDS).items():
-            yield f"{counted(number, f'{kind} finding')} can be mended too: give `--kind {kind}`."
+            yield f"{counted(number, f'{kind} finding')} can also be fixed by an import: add `--kind {kind}`."
         if pending := sum(each.kind is Kind.UNMANAGED for each in self.report.pending):
-            yield f"{counted(pending, 'grant')} may still be part of an apply, and will be taken once that has settled."
+            yield f"{counted(pending, 'grant')} may belong to an apply that is still running. Try again later."
 
 
 def passed_over(finding: Finding, why: Why, reason: str) -> PassedOver:

@@ -29,7 +29,7 @@ def role_to_import(finding: Finding) -> RoleToImport:
     if finding.pending:
         raise CannotPlaceError(f"it is pending: {finding.pending}")
     if not finding.certain:
-        raise CannotPlaceError("it is not certain: something that could not be read may own it")
+        raise CannotPlaceError("it may be managed by a state or service that could not be read")
     if why := why_not_importable(finding):
         raise CannotPlaceError(why)
     return RoleToImport(replace(finding, basis=UNSET), finding.import_id or "")

@@ -140,24 +140,26 @@ def grant_to_import(finding: Finding) -> GrantToImport:
     if finding.pending:
         raise CannotPlaceError(f"it is pending: {finding.pending}")
     if not finding.certain:
-        raise CannotPlaceError("it is not certain: something that could not be read may own it")
+        raise CannotPlaceError("it may be managed by a state or service that could not be read")
     if basis.is_spare_twin:
         raise CannotPlaceError("Azure lists its grant twice, and only the other assignment is to be imported")
     live, assignment = basis.schedule or basis.holder, basis.assignment
     if assignment and basis.schedule and finding.kind in DECLARED_KINDS:
         until = f"until {minute(basis.schedule.ends)}" if basis.schedule.ends else "for now"
-        raise CannotPlaceError(f"PIM holds the grant {until}, so it must not be imported")
+        raise CannotPlaceError(f"PIM grants this access {until}, so it must not be imported")
     if isinstance(live, Schedule) and (live.has_unknown_end or live.activated):
-        raise CannotPlaceError("it is temporary, and when it ends is not for the code to say")
+        raise CannotPlaceError("it is temporary access, which does not belong in Terraform code")
     if live.condition is None:
-        raise CannotPlaceError("its condition was not stated, and an import without it could widen the access")
+        raise CannotPlaceError(
+            "it is not known whether it has a condition, and an import without it could widen the access"
+        )
     if assignment and (tagged := tags.tagged_finding(assignment.description)):
         raise CannotPlaceError(f"it has the reconciler's tag: run `rbac-reconciler untag {tagged}` first")
     if assignment and assignment.delegated_identity:
         raise CannotPlaceError("it is delegated across tenants, and its import id needs the other tenant's id")
     wanted = type_for(live, time_bound=bool(assignment and basis.schedule))
     if live.condition and wanted == claims.PIM_ACTIVE:
-        raise CannotPlaceError(f"{wanted} cannot carry its condition")
+        raise CannotPlaceError(f"{wanted} has no argument for its condition")
     claim = basis.claims[0] if finding.kind in DECLARED_KINDS and basis.claims else None
     return GrantToImport(replace(finding, basis=UNSET), live, wanted, claim)
 

@@ -116,7 +116,7 @@ class MapInserter:
         of_type = [each for each in points if each.instance.type == grant.type]
         fitting = list(filter(can_have_scope, of_type))
         if of_type and not fitting:
-            self.reasons[grant] = "no map of the stack can carry its scope"
+            self.reasons[grant] = "no map in the stack can express its scope"
         return sorted(fitting, key=rank)
 
     def _proposals(
@@ -136,7 +136,7 @@ class MapInserter:
                 except CannotPlaceError as error:
                     reason = self.reasons.get(grant)
                     if reason is None or (reason.endswith(_GENERIC_REASONS) and str(error) not in _GENERIC_REASONS):
-                        self.reasons[grant] = f"the map of {point.block} cannot carry {error}"
+                        self.reasons[grant] = f"the map of {point.block} cannot express {error}"
                     continue
                 keys |= {(point.block, entry.key)} if entry.key else set()
                 proposed.append(entry)

@@ -69,7 +69,7 @@ class BlockWriter:
             try:
                 return self._call(grant, near)
             except CannotPlaceError as error:
-                reason = f"a call like {near[0].address} cannot carry {error}"
+                reason = f"a call like {near[0].address} cannot express {error}"
         return self._resource(grant, near, reason, is_literal)
 
     def with_blocks(self, new: Collection[NewBlock]) -> Draft:

@@ -238,7 +238,10 @@ class StackEditor:
         if any(each.way is AdoptionMethod.CALL for each in self._adopted.values()):
             yield "A new module call needs `terraform init` before the plan."
         if self._stack.state is None:
-            yield f"None of the states that were read is its own. Give it to `{shell.PROGRAM} scan` after the apply."
+            yield (
+                "This stack's state was not among those read. Give that state to "
+                f"`{shell.PROGRAM} scan` after the apply."
+            )
 
 
 def _has_role(instance: Instance, grant: GrantToImport) -> bool:

@@ -37,7 +37,8 @@ def tidied(adopter: Adopter, index: StateFolderIndex) -> AdoptionPlan:
                     waiting += 1
                 else:
                     problem = (
-                        f"no state has {each.address}, and no finding is its grant. If that is gone, take out both"
+                        f"no state has {each.address}, and no finding matches it. If the assignment is "
+                        "gone, delete the import and its resource"
                     )
                     gaps.append(Gap(f"the import at {each.block.source.name}:{each.block.line}", problem))
             draft = import_blocks.without(draft, applied)

@@ -43,10 +43,12 @@ def probes_for(scope: str, now: datetime) -> Iterator[Probe]:
         )
 
     yield authorization("roleAssignments", "2022-04-01")
-    yield authorization("roleDefinitions", "2022-04-01", "roleName eq 'Reader'", "role names and powers")
+    yield authorization("roleDefinitions", "2022-04-01", "roleName eq 'Reader'", "the names and permissions of roles")
     for collection in ("roleEligibilitySchedules", "roleAssignmentSchedules", "roleAssignmentScheduleInstances"):
         yield authorization(collection, "2020-10-01")
-    yield authorization("policyAssignments", "2023-04-01", optional_for="telling policy identities' grants from drift")
+    yield authorization(
+        "policyAssignments", "2023-04-01", optional_for="recognising the assignments that belong to Azure Policy"
+    )
     for collection in ("policyDefinitions", "policySetDefinitions"):
         path, action = f"{base}{ids.AUTHORIZATION}{collection}/{_NOTHING}", f"Microsoft.Authorization/{collection}/read"
         if normalized == ids.root_of(normalized):
@@ -59,8 +61,13 @@ def probes_for(scope: str, now: datetime) -> Iterator[Probe]:
     if not ids.is_subscription(normalized):
         return
     group, version = f"{base}/resourceGroups/{_NOTHING}/providers", {"api-version": "2021-04-01"}
-    yield Probe("Microsoft.Resources/subscriptions/read", base, {"api-version": "2022-12-01"}, "seeing whose it is")
-    services = "telling the grants of AKS and managed applications from drift"
+    yield Probe(
+        "Microsoft.Resources/subscriptions/read",
+        base,
+        {"api-version": "2022-12-01"},
+        "seeing which tenant the subscription belongs to",
+    )
+    services = "recognising the assignments of AKS and managed applications"
     yield Probe(
         "Microsoft.Resources/subscriptions/resourceGroups/read",
         f"{base}/resourcegroups",
@@ -84,7 +91,10 @@ def template_probes(scope: str) -> Iterator[Probe]:
     normalized = ids.normalize(scope)
     if not (ids.is_subscription(normalized) or ids.is_management_group(normalized)):
         return
-    use, base = "telling what templates own from drift, without which nothing there is removed", f"{scope}/providers/"
+    use, base = (
+        "recognising what ARM and Bicep templates manage. Without it, nothing there is removed",
+        f"{scope}/providers/",
+    )
     for kind, tail, version in (
         ("deploymentStacks", "", "2024-03-01"),
         ("deployments", "", "2021-04-01"),

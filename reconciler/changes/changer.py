@@ -211,7 +211,7 @@ class Run:
             if targets:
                 scanner.scan_readings(scanner.read(sorted(targets, key=lambda each: each.key), scanner.index.stored()))
         except ReconcilerError as error:
-            log.warning("The ledger could not be brought up to date: %s", error)
+            log.warning("The findings in the store could not be updated: %s", error)
 
     def _record_gone(self, proposal: Proposal) -> None:
         finding = proposal.finding

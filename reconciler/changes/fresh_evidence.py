@@ -84,7 +84,7 @@ def _freshened(proposal: Proposal, examiner: Examiner, writer: Writer) -> Propos
         *state_gaps(view, bearing),
     ]
     if not view.claims_the_same(examination.readings.states, roots):
-        gaps.append(Gap("the states", "one changed while the evidence was being read", transient=True))
+        gaps.append(Gap("the states", "a state changed during the final check", transient=True))
     all_claims = (*view.claims_in(roots), *view.claims_in(roots, copies=True))
     return replace(
         proposal,
@@ -184,7 +184,7 @@ def _doubt_of_deletion(azure: AzureLive, directory: Directory, principal: str) -
         return f"the directory could not confirm the deletion: {directory.problem}"
     try:
         if azure.graph.exists(principal):
-            return "a direct read finds its principal in the directory"
+            return "its principal still exists in the directory"
         is_recoverable = azure.graph.is_recoverable(principal)
     except ReadError as error:
         return f"the directory's deleted items could not be read ({error})"

@@ -35,10 +35,11 @@ SWITCHED_OFF = (
     "set changes.enabled to true; if the store keeps them off, run `rbac-reconciler changes on`",
 )
 _MEND_STATE = (
-    "mend the state, leave it out with states.exclude, or drop a former source with `rbac-reconciler states forget`; "
+    "make the state readable, leave it out with states.exclude, or drop a former "
+    "source with `rbac-reconciler states forget`; "
     "then scan again"
 )
-_FIND_EXEMPTION = "take the exemption out; `rbac-reconciler changes` lists the settings files that the store obeys"
+_FIND_EXEMPTION = "delete the exemption; `rbac-reconciler changes` lists the settings files whose exemptions apply"
 _BY_HAND = "remove it yourself with `rbac-reconciler remove ID`"
 _SCAN_AGAIN = "scan again, and look at what it is now"
 
@@ -51,7 +52,7 @@ def no_open_harm(p: ChangeRequest) -> Objection:
     if not p.harms:
         return None
     intent = p.harms[0].intent
-    why = f"the {intent.action} of {intent.finding_id} at {minute(p.harms[0].began)} may have cost access"
+    why = f"the {intent.action.label} of {intent.finding_id} at {minute(p.harms[0].began)} may have cost access"
     way = f"find out why, then run `rbac-reconciler restore {intent.finding_id}`, or `rbac-reconciler changes resume`"
     return why, way
 
@@ -59,9 +60,15 @@ def no_open_harm(p: ChangeRequest) -> Objection:
 def changeable(p: Proposal) -> Objection:
     finding = p.finding
     if finding.custom_role:
-        return "it is about a custom role, and roles are reported, never changed", "follow its fix"
+        return (
+            "it is about a custom role, and roles are reported, never changed",
+            "use the fix that `rbac-reconciler findings ID` shows",
+        )
     if finding.kind not in CHANGEABLE:
-        return f"a finding of kind {finding.kind} is about Terraform's own assignment", "follow its fix"
+        return (
+            f"a finding of kind {finding.kind} is about Terraform's own assignment",
+            "use the fix that `rbac-reconciler findings ID` shows",
+        )
     if not ids.is_assignment(finding.assignment_id or ""):
         return "PIM schedules are reported, never changed", "end it in Privileged Identity Management"
     if p.record.status is not Status.OPEN:
@@ -76,16 +83,16 @@ def within_scope(p: ChangeRequest) -> Objection:
 def as_confirmed(p: ChangeRequest) -> Objection:
     if p.confirmed is None or p.key in p.confirmed:
         return None
-    return "it was not on the confirmed list as it is now", "run the command again, and read the new list"
+    return "it is new or has changed since you confirmed the list", "run the command again, and read the new list"
 
 
 def complete_evidence(p: ChangeRequest) -> Objection:
     if p.gaps:
-        more = f" (and {counted(len(p.gaps) - 1, 'more gap')})" if len(p.gaps) > 1 else ""
+        more = f" (and {counted(len(p.gaps) - 1, 'more error')})" if len(p.gaps) > 1 else ""
         is_a_state = any(each.status is StateStatus.UNREADABLE for each in p.states)
-        return f"{p.gaps[0]}{more}", _MEND_STATE if is_a_state else "mend that, and scan again"
+        return f"{p.gaps[0]}{more}", _MEND_STATE if is_a_state else "fix the error above, then scan again"
     if not p.is_certain:
-        return "the finding is not certain", _SCAN_AGAIN
+        return "the finding is uncertain, because something could not be read", _SCAN_AGAIN
     return None
 
 
@@ -113,7 +120,7 @@ def fresh_evidence(p: Proposal) -> Objection:
         return "the assignment is gone already", "nothing is left to do"
     if now is None and (ending := p.fresh.ending):
         is_exempt = ending.event is Event.EXEMPTED
-        return f"it is no finding any more. {ending.detail}", _FIND_EXEMPTION if is_exempt else _SCAN_AGAIN
+        return f"it is no longer a finding. {ending.detail}", _FIND_EXEMPTION if is_exempt else _SCAN_AGAIN
     if now is None or now.id != p.record.finding.id:
         return f"it is now {now.kind if now else 'no finding at all'}", _SCAN_AGAIN
     if now.pending:
@@ -129,19 +136,19 @@ def fresh_evidence(p: Proposal) -> Objection:
     if substance(now) != substance(p.record.finding) or not is_as_listed:
         return "it has changed since the finding was recorded", _SCAN_AGAIN
     if now.related and now.related.relation == "cover" and not p.fresh.cover_holds:
-        return "a direct read shows its cover to be gone or narrower", _SCAN_AGAIN
+        return "the wider assignment that made it redundant is now gone or narrower", _SCAN_AGAIN
     return None
 
 
 def not_claimed(p: Proposal) -> Objection:
     claim = p.fresh.claim if p.fresh else None
-    return (f"{placed(claim)} holds it", "change it through Terraform") if claim else None
+    return (f"{placed(claim)} manages it", "change it through Terraform") if claim else None
 
 
 def not_owned(p: Proposal) -> Objection:
     protected = p.finding.protected
     return (
-        (protected, "change it where it is owned; if something could not be read, mend that and scan again")
+        (protected, "change it where it is owned; if something could not be read, fix that error and scan again")
         if protected
         else None
     )
@@ -188,7 +195,7 @@ def equal_conditions(p: Proposal) -> Objection:
 def plain_claim(p: Proposal) -> Objection:
     if p.action is not Action.SWAP or p.fresh is None or p.fresh.finding is None or p.fresh.successor:
         return None
-    return "the state does not hold all that is needed to create its assignment again", "import it"
+    return "the state lacks values that are needed to create its assignment again", "import it"
 
 
 def may_create(p: ChangeRequest) -> Objection:
@@ -212,7 +219,7 @@ def room_for_tag(p: Proposal) -> Objection:
 def opted_in(p: Proposal) -> Objection:
     section = "changes.tag" if p.action is Action.TAG else "changes.remove"
     way = f'list "{p.opt_in_kind}" in {section}.kinds, and its scope in {section}.scopes'
-    return None if p.is_opted_in else ("its kind and scope are not opted in", way)
+    return None if p.is_opted_in else ("the settings do not turn on automatic changes for its kind and scope", way)
 
 
 def not_kept(p: Proposal) -> Objection:
@@ -244,7 +251,10 @@ def not_tried_before(p: Proposal) -> Objection:
 def schedulable(p: Proposal) -> Objection:
     if p.finding.kind in SCHEDULABLE or p.finding.kind not in CHANGEABLE:
         return None
-    return f"Terraform wants the grant of a finding that is {p.finding.kind}", "follow its fix"
+    return (
+        f"Terraform wants the grant of a finding that is {p.finding.kind}",
+        "use the fix that `rbac-reconciler findings ID` shows",
+    )
 
 
 def not_scheduled(p: Proposal) -> Objection:
@@ -299,7 +309,11 @@ def no_sign_of_a_template(p: Proposal) -> Objection:
 
 def never_claimed(p: Proposal) -> Objection:
     was_claimed = p.record.once_claimed or (p.fresh is not None and p.fresh.once_claimed)
-    return ("a state once claimed it", _BY_HAND) if was_claimed and p.finding.kind is not Kind.ORPHANED else None
+    return (
+        ("it used to be in a Terraform state", _BY_HAND)
+        if was_claimed and p.finding.kind is not Kind.ORPHANED
+        else None
+    )
 
 
 def steady_cover(p: Proposal) -> Objection:
@@ -307,12 +321,15 @@ def steady_cover(p: Proposal) -> Objection:
     if p.finding.kind is not Kind.REDUNDANT or cover is None:
         return None
     if ids.root_of(ids.normalize(cover.scope)) != p.finding.root:
-        return "its cover is outside the subscription, which can be moved from under it", _BY_HAND
+        return (
+            "the wider assignment is above the subscription, and would stop applying if the subscription were moved",
+            _BY_HAND,
+        )
     if cover.unsteady:
-        return f"its cover is {cover.unsteady}, so Terraform is about to change it", "apply that stack first"
+        return f"the wider assignment is {cover.unsteady}, so Terraform is about to change it", "apply that stack first"
     if cover.created_on is None or p.now - cover.created_on < needed:
         age = f"{span(p.now - cover.created_on)} old" if cover.created_on else "of unknown age"
-        return f"its cover is {age}, and has to be {span(needed)} old", "wait, or lower changes.cover_age"
+        return f"the wider assignment is {age}, and has to be {span(needed)} old", "wait, or lower changes.cover_age"
     return None
 
 
@@ -347,7 +364,7 @@ def never_came_back(p: Proposal) -> Objection:
 def notice_and_grace(p: Proposal) -> Objection:
     if p.due is None:
         grace = span(p.settings.changes.grace)
-        way = f"once nothing else holds it, `remediate --yes` plans it and `notify` names the day, {grace} ahead"
+        way = f"once the other checks pass, `remediate --yes` schedules it and `notify` announces it {grace} ahead"
         return "no notice of its removal has gone out", way
     if p.now < p.due:
         return f"it falls due at {minute(p.due)}, in {span(p.due - p.now)}", f"wait, or {_BY_HAND}"

@@ -72,7 +72,9 @@ class Operations:
         self.journal.append(change, Stage.BEGUN, intent=intent)
         self.lease.confirm()
         if self.clock() - examined_at > _EVIDENCE_KEEPS:
-            return Result(Stage.ABANDONED, "The journal took so long that the evidence was no longer fresh.")
+            return Result(
+                Stage.ABANDONED, "Writing the journal took so long that the safety checks were out of date. Try again."
+            )
         if intent.action in (Action.TAG, Action.UNTAG):
             return self._describe(intent)
         if intent.action is Action.RESTORE and intent.successor is None:
@@ -143,7 +145,10 @@ class Operations:
         if creation.rival.name == successor.name:
             # The create whose answer was lost has taken effect after all.
             return Result(Stage.DONE)
-        return Result(Stage.ATTENTION, f"It was deleted, and before the create {creation.rival.id} took the grant.")
+        return Result(
+            Stage.ATTENTION,
+            f"It was deleted. Before it could be created again, someone made {creation.rival.id} for the same access.",
+        )
 
     def _hand_over(self, change: str, deletion: Deletion) -> Result:
         self._note(change, Stage.DELETED)
@@ -154,7 +159,7 @@ class Operations:
                 return Result(Stage.UNDONE, "Another run has put it back.")
             return _handed_over(holder)
         self._note(change, Stage.CREATING)
-        why = "It was interrupted" if self.stop.is_set() else f"No apply took the grant within {span(wait)}"
+        why = "It was interrupted" if self.stop.is_set() else f"No apply created the assignment within {span(wait)}"
         return self.take_back(deletion, why)
 
     def _await_holder(self, deletion: Deletion, deadline: datetime) -> Assignment | None:
@@ -183,7 +188,7 @@ class Operations:
             if holder and holder.name == assignment.name:
                 return _Creation(Result(Stage.DONE))
             if holder:
-                return _Creation(Result(Stage.REFUSED, f"{holder.id} holds the grant now."), holder)
+                return _Creation(Result(Stage.REFUSED, f"{holder.id} gives this access now."), holder)
             if not is_conflict or pause is None:
                 break
             time.sleep(pause)
@@ -241,7 +246,7 @@ def holder_of(reader: Reader, assignment: Assignment, *, deleted: Assignment | N
 
 
 def _handed_over(holder: Assignment) -> Result:
-    return Result(Stage.DONE, f"{holder.id} holds the grant now.")
+    return Result(Stage.DONE, f"{holder.id} gives this access now.")
 
 
 def _put_back(creation: _Creation, why: str) -> Result:

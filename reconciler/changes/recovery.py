@@ -32,11 +32,15 @@ def _recover_removal(change: Change, operations: Operations, may_write: bool) ->
         return Result(Stage.DONE, "Its run died, and the assignment is gone.")
     if holder:
         is_as_meant = successor is None or holder.name == successor.name
-        return Result(Stage.DONE if is_as_meant else Stage.ATTENTION, f"Its run died, and {holder.id} holds the grant.")
+        return Result(
+            Stage.DONE if is_as_meant else Stage.ATTENTION, f"Its run died, and {holder.id} gives this access now."
+        )
     # Only here does the journal prove that our DELETE answered 200, and that no create of ours has followed.
     if may_write and change.stage is Stage.DELETED:
         deletion = Deletion(former, change.entries[-1].at)
         if timedelta() <= operations.clock() - deletion.at <= MAY_RECREATE_FOR:
             operations.journal.append(change.id, Stage.CREATING)
-            return operations.take_back(deletion, "Its run died during the hand-over")
-    return Result(Stage.ATTENTION, f"Its run died after the delete, and nothing holds the grant. {IF_NEEDED}")
+            return operations.take_back(deletion, "Its run died while waiting for the apply")
+    return Result(
+        Stage.ATTENTION, f"Its run died after the delete, and no assignment gives this access now. {IF_NEEDED}"
+    )

@@ -17,7 +17,9 @@ from reconciler.model.errors import InputError, ReadError
 from reconciler.model.live import Assignment
 from reconciler.model.text import minute
 
-_SWAP_BACK = "Terraform's own assignment makes way for it: access lapses briefly, and it is `replaced` again."
+_SWAP_BACK = (
+    "Terraform's own assignment is deleted first, so access is briefly lost. The `replaced` finding then returns."
+)
 
 
 class Undoer:
@@ -131,7 +133,7 @@ def _why_needless(reversal: Reversal) -> str | None:
 
 def _intent_for(reversal: Reversal, run: str, who: str) -> Intent:
     change, holder = reversal.change, reversal.holder
-    why = f"Undoes the {change.intent.action} of {minute(change.began)}, in run {change.intent.run}."
+    why = f"Undoes the {change.intent.action.label} of {minute(change.began)}, in run {change.intent.run}."
     intent = replace(
         change.intent,
         run=run,

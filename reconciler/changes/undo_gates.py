@@ -60,7 +60,10 @@ def fresh_evidence(p: Reversal) -> Objection:
         return None
     if p.holder.grant != p.change.intent.former.grant:
         return "its name is now that of another grant", "create it anew"
-    return f"{p.holder.id} holds the grant", "Azure allows one assignment per grant, so that one would have to go first"
+    return (
+        f"{p.holder.id} already gives this access",
+        "Azure allows one assignment per grant, so that one would have to go first",
+    )
 
 
 _Gates = Sequence[Callable[[Reversal], Objection]]

@@ -25,16 +25,32 @@ from reconciler.reports.formats import to_json
     help="A repository with Terraform code. With --pull-request also its URL, and by default that of every team.",
 )
 @click.option("--into", metavar="STACK", help="Use this state, folder or variable file, not the likely stack.")
-@click.option("--var", "variables", multiple=True, metavar="NAME=VALUE", help="What that stack's pipeline passes.")
-@click.option("--workspace", metavar="NAME", help="That stack's workspace, where its state's name does not say.")
-@click.option("--one-state", is_flag=True, help="That stack's folder has no other state, so it needs no condition.")
+@click.option(
+    "--var",
+    "variables",
+    multiple=True,
+    metavar="NAME=VALUE",
+    help="With --into: a variable that the stack's pipeline passes to Terraform.",
+)
+@click.option(
+    "--workspace", metavar="NAME", help="With --into: the stack's workspace, if the state's name does not show it."
+)
+@click.option(
+    "--one-state",
+    is_flag=True,
+    help="With --into: the folder has only this state, so imports need no condition on the environment.",
+)
 @click.option(
     "--verify", is_flag=True, help="Run each changed stack's plan on a copy, and keep only edits that just import."
 )
 @click.option("--yes", is_flag=True, help="Write the files. Without it, only the diff is shown.")
-@click.option("--pull-request", is_flag=True, help="Open or update one for each stack, and leave the work tree alone.")
-@click.option("--base", metavar="BRANCH", help="What pull requests start from. Default: the remote's default branch.")
-@click.option("--tidy", is_flag=True, help="Take out the imports that this wrote, once they are applied.")
+@click.option(
+    "--pull-request", is_flag=True, help="Open or update a pull request for each stack, instead of editing your files."
+)
+@click.option(
+    "--base", metavar="BRANCH", help="The branch that pull requests target. Default: the remote's default branch."
+)
+@click.option("--tidy", is_flag=True, help="Delete the import blocks that `adopt` wrote, once they are applied.")
 @options.filters
 @options.states
 @options.live
@@ -56,7 +72,7 @@ def adopt(
     output_format: str,
     **inputs: Any,
 ) -> None:
-    """Write unmanaged grants into their stacks, with imports. It changes nothing in Azure or in a state."""
+    """Write Terraform code and import blocks for unmanaged assignments. It changes nothing in Azure or in a state."""
     filters = options.take_filters(inputs)
     if "" in (*repos, into, base, workspace):
         raise click.UsageError("an option was given an empty value")

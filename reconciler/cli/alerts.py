@@ -20,7 +20,7 @@ _NO_CHANNEL = "No channel is set up: set RECONCILER_TEAMS_WEBHOOK, or `email.to`
 @options.stored
 @options.formats("text", "json")
 def notify(test: bool, store: str | None, config: str | None, output_format: str) -> None:
-    """Send each channel, at once, whatever it has not been told."""
+    """Send the alerts that have not been sent yet, to Teams and by email."""
     from reconciler.notify.notifier import send_test
 
     wiring = options.wire(config, store=store)
@@ -62,7 +62,7 @@ def ack(
     yes: bool,
     **inputs: Any,
 ) -> None:
-    """Silence the alerts of findings for a while, and keep them from being changed."""
+    """Acknowledge findings: pause their alerts, and block changes to them, until a date."""
     from reconciler.triage import accepting
 
     filters = options.take_filters(inputs)

@@ -47,16 +47,19 @@ _undoing: Callable[[Any], Any] = options.together(
 @click.option("--after", metavar="DATE|DURATION", help="Remove it after this day or time, such as 2027-01-08 or 8h.")
 @click.option("--cancel", is_flag=True, help="Cancel a removal that is scheduled.")
 @click.option(
-    "--wait", default=f"{_LONGEST_WAIT_MINUTES}m", show_default=True, help="How long a hand-over waits for the apply."
+    "--wait",
+    default=f"{_LONGEST_WAIT_MINUTES}m",
+    show_default=True,
+    help="After deleting a `blocks-create` assignment, how long to wait for your apply before putting it back.",
 )
 @_common
 def remove(**arguments: Any) -> None:
     """Remove findings by id, or a backlog by filters, now or on a later day.
 
-    With --after, nothing is deleted yet. Give it again to put the removal off.
+    With --after, nothing is deleted yet. Run it again with a later date to postpone the removal.
 
-    A `replaced` one is swapped for the assignment in state, and a `blocks-create` one is handed over to your next
-    apply. In both, access lapses briefly.
+    A `replaced` assignment is deleted and created again under the name in the state. A `blocks-create` one is
+    deleted so that your next apply can create it. In both cases, access is briefly lost.
     """
     if arguments["after"] is not None and (arguments["cancel"] or not arguments["reason"].strip()):
         raise click.UsageError("give --after with a --reason, or --cancel")
@@ -67,7 +70,7 @@ def remove(**arguments: Any) -> None:
 @_selection
 @_common
 def tag(**arguments: Any) -> None:
-    """Add a marker to the description, which the portal shows."""
+    """Add a marker to an assignment's description, so that it shows in the portal."""
     _remove_or_tag(tag=True, wait="0", **arguments)
 
 
@@ -75,7 +78,7 @@ def tag(**arguments: Any) -> None:
 @_undoing
 @_common
 def untag(**arguments: Any) -> None:
-    """Give back the description as it was before the tag."""
+    """Restore the description that an assignment had before it was tagged."""
     _undo(untag=True, **arguments)
 
 
@@ -90,7 +93,7 @@ def restore(**arguments: Any) -> None:
 @click.command()
 @_common
 def remediate(states: tuple[str, ...], store: str | None, config: str | None, yes: bool, output_format: str) -> None:
-    """Make the changes that the settings opt in, and show what holds the others back."""
+    """Make the automatic changes that the settings turn on, and show what blocks the others."""
     stop = threading.Event()
     remediation = options.wire(config, store=store, states=states).remediation(stop=stop)
     report = _preview_then_apply(
@@ -105,7 +108,7 @@ def remediate(states: tuple[str, ...], store: str | None, config: str | None, ye
 @options.stored
 @options.formats("text", "json")
 def journal(run_id: str | None, finding_id: str | None, output_format: str, **inputs: Any) -> None:
-    """List the changes that were made: who, when and why. JSON has the whole former assignments."""
+    """List the changes that were made: who, when and why. The JSON also has each assignment as it was before."""
     from reconciler.ledger.journal import read_journal
 
     history, damaged = read_journal(options.wire(**inputs).stored())
@@ -145,7 +148,7 @@ def _remove_or_tag(
         )
     if not finding_ids and yes and confirm is None:
         raise click.UsageError(
-            "a selection is confirmed by its list: run it without --yes, and pass the --confirm code."
+            "with filters, run it without --yes first. Read the list, then pass the --confirm code that it prints."
         )
     duration, stop, wiring = _wait(wait), threading.Event(), options.wire(**inputs)
     filters = options.resolve_names(filters, wiring)

@@ -99,13 +99,19 @@ def renew(
         for line in _described(each, gaps):
             say(line)
         if each.widened:
-            say("    Not renewed: it no longer covers that grant. To accept the grant as it is now, `exempt` it again.")
+            say(
+                "    Not renewed: the grant has changed since it was exempted. To accept the "
+                "grant as it is now, `exempt` it again."
+            )
         elif (each.exemption.expires or date.max) >= last:
             say("    Not renewed: it lasts that long already.")
         else:
             chosen.add(each.exemption)
             if each.terms_unknown:
-                say("    Nothing says how this grant was when it was exempted. Renewing accepts it as it is now.")
+                say(
+                    "    There is no record of what this grant allowed when it was "
+                    "exempted. Renewing accepts it as it is now."
+                )
     what = f"{counted(len(chosen), 'exemption')} in {path} until {last}"
     if yes and chosen:
         accepting.renew_exemptions(wiring, chosen, last, (approved_by or "").strip())
@@ -135,7 +141,7 @@ def prune(only_expired: bool, yes: bool, **inputs: Any) -> None:
             for line in _described(each, gaps):
                 say(line)
         elif not (only_expired or each.findings or each.widened):
-            say(f"Kept {each.id}, {each.name}: not all that it could match was read.")
+            say(f"Kept {each.id}, {each.name}: it may match something that could not be read.")
     what = f"{counted(len(chosen), 'exemption')} from {path}"
     if yes and chosen:
         accepting.delete_exemptions(wiring, chosen)
@@ -171,7 +177,7 @@ def _described(matches: ExemptionMatches, gaps: list[Gap]) -> Iterator[str]:
         yield f"    and {len(findings) - _LISTED:,} more (`exemptions --format json` has all)"
     yield from (f"    Since it was exempted, {how} (finding {key})." for key, how in matches.widened.items())
     if not findings and not matches.widened:
-        yield f"    It hides nothing in {'what could be read' if gaps else 'these scopes'}."
+        yield f"    It matches nothing in {'what could be read' if gaps else 'these scopes'}."
 
 
 COMMANDS = [exempt, list_exemptions]

@@ -26,7 +26,9 @@ if TYPE_CHECKING:
 @options.scopes("A subscription or management group to scan. Without it, those that you can see are offered.")
 @options.states
 @click.option("--repo", "repos", multiple=True, metavar="DIR", help="Look for states in this code's backend settings.")
-@click.option("--yes", is_flag=True, help="Ask nothing: take every subscription in view, and every state found.")
+@click.option(
+    "--yes", is_flag=True, help="Ask nothing: use every subscription that you can see, and every state found."
+)
 def init(scopes: tuple[str, ...], states: tuple[str, ...], repos: tuple[str, ...], yes: bool) -> None:
     """Write reconciler.toml with your subscriptions and states, and check that they can be read.
 

@@ -47,7 +47,7 @@ def formats(*names: str) -> Callable[[F], F]:
         type=click.Choice(names),
         default="text",
         show_default=True,
-        help="The form of the output.",
+        help="The output format.",
     )
 
 
@@ -119,7 +119,7 @@ repo = click.option(
     callback=_at_most_one,
     help="The Terraform code, to name the file and line to change.",
 )
-details = click.option("--details", is_flag=True, help="In text, list every finding in the place of a summary.")
+details = click.option("--details", is_flag=True, help="In text, list every finding instead of a summary.")
 report_output: Callable[[Any], Any] = together(formats(*FORMATS), output, fail_on)
 stored: Callable[[Any], Any] = together(store, config)
 

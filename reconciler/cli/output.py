@@ -41,7 +41,7 @@ def finish(
             warn(f"Against the baseline: {report.baseline}.")
         _warn_of(report.gaps)
         for each in report.taken_away:
-            warn(f"Taken away: {each}")
+            warn(f"Access removed: {each}")
     if not report.complete or (report.edits and not report.edits.complete):
         sys.exit(PARTIAL)
     sys.exit(FINDINGS if fails_gate(report, fail_on) else CLEAN)

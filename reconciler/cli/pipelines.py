@@ -74,7 +74,7 @@ def _for_azure(report: Report) -> Iterator[str]:
 
 def _annotations(report: Report) -> Iterator[tuple[str, str, str, SourceLine | None]]:
     for gap in report.gaps[:_MOST_ANNOTATIONS]:
-        yield "warning", "partial evidence", str(gap), None
+        yield "warning", "incomplete results", str(gap), None
     for each in report.taken_away[:_MOST_ANNOTATIONS]:
         yield "warning", "access taken away", str(each), None
     for finding in report.new_findings[:_MOST_ANNOTATIONS]:

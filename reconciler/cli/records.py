@@ -69,7 +69,7 @@ def findings(
 @options.report_output
 @options.details
 def report(store: str | None, config: str | None, inherited: bool, **given: Any) -> None:
-    """Report what the store holds, without a new scan."""
+    """Report the findings of earlier scans, without scanning again."""
     wiring = options.wire(config, store=store)
     filters = replace(options.resolve_names(options.take_filters(given), wiring), inherited=inherited)
     records = wiring.records()
@@ -109,7 +109,7 @@ def accept(names: tuple[str, ...], store: str | None, config: str | None) -> Non
 @click.argument("names", nargs=-1, required=True)
 @options.stored
 def forget_state(names: tuple[str, ...], store: str | None, config: str | None) -> None:
-    """Drop a state that is gone for good, and its claims, or a source that is no longer scanned."""
+    """Forget a state that was deleted on purpose, or a source of states that is no longer scanned."""
     from reconciler.ledger.edits import forget_sources, forget_states
 
     wiring = options.wire_as_group(config, store)
@@ -118,7 +118,7 @@ def forget_state(names: tuple[str, ...], store: str | None, config: str | None) 
     for source in sources:
         say(f"Forgot the source {source}.")
     for record in forget_states(stored, [name for name in names if name not in sources], wiring.open_source):
-        say(f"Forgot {record.name}. What it claimed and is still live will show as findings.")
+        say(f"Forgot {record.name}. Its assignments that still exist in Azure will show as findings.")
 
 
 @click.group(invoke_without_command=True)

@@ -35,7 +35,7 @@ def scan(
 ) -> None:
     """Compare live role assignments with Terraform state. It changes nothing in Azure.
 
-    --scope chooses what is scanned; without it, that is every subscription in view. The other filters narrow only
+    --scope chooses what is scanned; without it, that is every subscription you can see. The other filters narrow only
     what is shown.
     """
     from reconciler.triage.baseline_files import BaselineFiles
@@ -58,7 +58,7 @@ def scan(
 @options.store
 @options.report_output
 def example(store: str | None, output_format: str, output: str | None, fail_on: tuple[str, ...]) -> None:
-    """Scan a small made-up estate. It needs no Azure and no sign-in."""
+    """Scan a small made-up tenant. It needs no Azure and no sign-in."""
     from reconciler.setup.example import example_wiring
 
     # Without a store, only the page shows history.

@@ -12,7 +12,7 @@ from reconciler.model.text import counted, minute
 @options.stored
 @click.pass_context
 def changes(context: click.Context, store: str | None, config: str | None) -> None:
-    """Show what stops all changes, or switch them off, on, or on again after a failure."""
+    """Show whether changes to Azure are allowed, switch them off or on, or resume them after a failure."""
     if context.invoked_subcommand:
         return
     from reconciler.ledger.journal import read_journal
@@ -29,9 +29,9 @@ def changes(context: click.Context, store: str | None, config: str | None) -> No
     if stored.enabled and wiring.settings.changes.enabled and not history.harms and not damaged:
         say("Changes are on.")
     for origin, share in shares_of(stored).items():
-        principals = counted(len(share.own_principals) + len(share.protected_principals), "principal")
+        principals = counted(len(share.own_principals) + len(share.protected_principals), "protected principal")
         exemptions = counted(len(share.exemptions), "exemption")
-        say(f"Changes obey {exemptions} and spare {principals}, from: {origin}")
+        say(f"Changes respect {exemptions} and {principals}, from: {origin}")
     finish_listing(damaged)
 
 
@@ -49,7 +49,7 @@ def off(store: str | None, config: str | None) -> None:
 @changes.command()
 @options.stored
 def on(store: str | None, config: str | None) -> None:
-    """Lift the store's off switch."""
+    """Allow changes again after `changes off`."""
     from reconciler.changes.switch import switch_on
 
     switch_on(options.wire_as_group(config, store).stored())
@@ -59,7 +59,7 @@ def on(store: str | None, config: str | None) -> None:
 @changes.command()
 @options.stored
 def resume(store: str | None, config: str | None) -> None:
-    """Go on after a swap or hand-over that may have cost access, without restoring it."""
+    """Allow changes again after a failed one that may have cost access, without restoring that access."""
     from reconciler.changes import switch
     from reconciler.triage.accepting import local_user
 
@@ -67,7 +67,7 @@ def resume(store: str | None, config: str | None) -> None:
     harms = switch.resume(wiring.stored(), local_user(), wiring.clock)
     for harm in harms:
         say(f"Left as it is: {harm.intent.finding_id}, {harm.intent.headline}. {harm.detail}")
-    say("Changes go on." if harms else "No failure had stopped changes.")
+    say("Changes are allowed again." if harms else "No failure had stopped changes.")
 
 
 @changes.command()

@@ -13,7 +13,7 @@ from reconciler.reports.formats import to_json
 @click.argument("sheet", metavar="WORKBOOK")
 @click.option("--repo", "repos", multiple=True, metavar="DIR", help="A repository, for rows that say `adopt`.")
 @click.option("--approved-by", metavar="WHO", help="Who agreed to the rows that say `exempt`.")
-@click.option("--yes", "-y", is_flag=True, help="Carry the decisions out. Without it, they are only shown.")
+@click.option("--yes", "-y", is_flag=True, help="Apply the decisions. Without it, they are only shown.")
 @options.states
 @options.live
 @options.stored
@@ -21,7 +21,7 @@ from reconciler.reports.formats import to_json
 def triage(
     sheet: str, repos: tuple[str, ...], approved_by: str | None, yes: bool, output_format: str, **inputs: Any
 ) -> None:
-    """Carry out the `decision` column of the findings' workbook or CSV: adopt, remove, ack or exempt."""
+    """Apply the decisions in a findings workbook or CSV: adopt, remove, ack or exempt."""
     from reconciler.reports.triage import render_triage
     from reconciler.triage.sheet import Choice
     from reconciler.triage.triager import Triager

@@ -36,7 +36,7 @@ def reimporting(claim: Claim, live: LiveGrant) -> list[Action]:
         return []
     return [
         *setting(claim.address, imports.skip_difference(claim)),
-        Forget(claim.address, title="The state has the wrong spelling too, so forget the assignment"),
+        Forget(claim.address, title="The state has the wrong spelling too, so remove the assignment from the state"),
         Import(
             claim.address, identifier, as_block=False, title="And import it again, which leaves it as it is in Azure"
         ),
@@ -48,7 +48,10 @@ def importing(wanted: Claim, live: LiveGrant, *, name_is_set: bool | None, impor
     address, identifier = wanted.address, import_id(live, wanted)
     if identifier is None:
         return [
-            Advise(title=f"{wanted.type} cannot import this. Use an azurerm resource for it, or remove the holder.")
+            Advise(
+                title=f"{wanted.type} cannot import this. Use an azurerm resource for it, "
+                "or remove the existing assignment."
+            )
         ]
     differences = imports.differences(wanted, live, name_is_set=bool(name_is_set))
     first = setting(address, [*differences, *imports.skip_difference(wanted)])

@@ -15,11 +15,13 @@ from reconciler.model.live import LiveGrant, Schedule
 from reconciler.model.text import minute
 from reconciler.rules.describe import placed
 
-RESCAN_FIRST = Advise(title="Mend the gaps and scan again before you act: what could not be read may own it.")
-_SPARE_TWIN = "Azure lists this grant twice, and importing both would give it two owners."
+RESCAN_FIRST = Advise(
+    title="Fix the read errors and scan again before you act: something that could not be read may manage it."
+)
+_DUPLICATE = "Azure lists this grant twice, and importing both would give it two owners."
 _MAKING_WAY = {
-    Kind.REPLACED: "Or swap it for the assignment that the state holds (access lapses briefly)",
-    Kind.BLOCKS_CREATE: "Or hand the grant over to the next apply (access lapses until then)",
+    Kind.REPLACED: "Or delete it and create it again under the name in the state (access is briefly lost)",
+    Kind.BLOCKS_CREATE: "Or delete it so that the next apply can create it (access is lost until then)",
 }
 
 
@@ -47,7 +49,10 @@ def deleting(title: str, live: LiveGrant, finding_id: str, *, alternative: bool 
 def for_double_claim(claimants: Sequence[Claim], keeper: Claim) -> Remedy:
     listed: list[Action] = [Advise(title=f"Keep {placed(keeper)}, and delete the other blocks or keys.")]
     listed += [
-        Forget(claim.address, title=f"In {claim.state}, forget it first, or the next apply deletes the grant for both")
+        Forget(
+            claim.address,
+            title=f"In {claim.state}, remove it from the state first, or the next apply deletes the grant for both",
+        )
         for claim in claimants
         if claim.is_in_state and (claim.address, claim.state) != (keeper.address, keeper.state)
     ]
@@ -59,7 +64,9 @@ def for_double_claim(claimants: Sequence[Claim], keeper: Claim) -> Remedy:
 def for_missing(claim: Claim, *, expired: bool) -> Remedy:
     renew = Advise(title="Give it a new schedule in the config, and apply.")
     drop = Forget(
-        claim.address, title="Or, if it was removed on purpose, delete its block and forget it", alternative=True
+        claim.address,
+        title="Or, if it was removed on purpose, delete its block and remove it from the state",
+        alternative=True,
     )
     first = renew if expired else RunTerraform(("apply",), title="Create it again")
     return Remedy(f"{'Renew it' if expired else 'Apply again'}, or drop it from the config.", (first, drop))
@@ -87,11 +94,13 @@ def _collision(finding: Finding, basis: FixFacts) -> Remedy:
     live, wanted = _live(basis), basis.claims[0]
     if basis.assignment and basis.schedule:
         until = f" ends at {minute(basis.schedule.ends)}" if basis.schedule.ends else " ends"
-        return Remedy(f"PIM holds the grant for now. Do not import it: apply after it{until}, or end it in PIM.")
+        return Remedy(f"PIM grants this access for now. Do not import it: apply after it{until}, or end it in PIM.")
     listed = [*([] if finding.certain else [RESCAN_FIRST]), *untagging(live)]
     if finding.kind is Kind.REPLACED:
         listed.append(
-            Forget(wanted.address, title=f"In the stack of {wanted.state}, forget the assignment that is gone")
+            Forget(
+                wanted.address, title=f"In the stack of {wanted.state}, remove the deleted assignment from the state"
+            )
         )
     listed += importing(wanted, live, name_is_set=basis.name_is_set, import_blocks=basis.has_import_blocks)
     if basis.assignment and basis.is_settled and not finding.protected:
@@ -113,7 +122,7 @@ def _orphaned(finding: Finding, basis: FixFacts) -> Remedy:
 
 def _redundant(finding: Finding, basis: FixFacts) -> Remedy:
     if basis.is_spare_twin:
-        return Remedy(f"Remove it. {_SPARE_TWIN}", (_removal(finding, basis),))
+        return Remedy(f"Remove it. {_DUPLICATE}", (_removal(finding, basis),))
     adoption = replace(_adoption(finding, basis), title="Or adopt it, if it is the wider grant that should go")
     instead = (replace(each, alternative=True) for each in (*untagging(_live(basis)), adoption))
     return Remedy("Remove it: the wider grant gives the same access.", (_removal(finding, basis), *instead))
@@ -121,7 +130,7 @@ def _redundant(finding: Finding, basis: FixFacts) -> Remedy:
 
 def _unmanaged(finding: Finding, basis: FixFacts) -> Remedy:
     if basis.is_spare_twin:
-        return Remedy(f"Adopt the other assignment, and then remove or exempt this one. {_SPARE_TWIN}")
+        return Remedy(f"Adopt the other assignment, and then remove or exempt this one. {_DUPLICATE}")
     listed = [*untagging(_live(basis)), _adoption(finding, basis)]
     if not basis.is_settled:
         listed.insert(0, RESCAN_FIRST)
@@ -154,7 +163,9 @@ _REMEDIES: Mapping[Kind, Callable[[Finding, FixFacts], Remedy]] = {
     Kind.ORPHANED: _orphaned,
     Kind.REDUNDANT: _redundant,
     Kind.UNMANAGED: _unmanaged,
-    Kind.BYPASSES_PIM: lambda finding, basis: Remedy("Remove the standing assignment.", (_removal(finding, basis),)),
+    Kind.BYPASSES_PIM: lambda finding, basis: Remedy(
+        "Remove the permanent assignment, so that the role has to be activated in PIM.", (_removal(finding, basis),)
+    ),
     Kind.DOUBLE_CLAIM: lambda _, basis: for_double_claim(basis.claims, basis.claims[basis.keeper]),
     Kind.MISSING: lambda _, basis: for_missing(basis.claims[0], expired=basis.has_expired),
     Kind.ALTERED: lambda _, basis: for_altered(basis.claims[0], _live(basis)),

@@ -18,7 +18,9 @@ def remedy_for_role(finding: Finding) -> Remedy:
     address = next(iter(finding.addresses), "")
     if finding.kind is Kind.ROLE_MISSING:
         drop = Forget(
-            address, title="Or, if it was deleted on purpose, delete its block and forget it", alternative=True
+            address,
+            title="Or, if it was deleted on purpose, delete its block and remove it from the state",
+            alternative=True,
         )
         return Remedy(
             "Apply again, or drop it from the config.", (RunTerraform(("apply",), title="Create it again"), drop)
@@ -42,7 +44,7 @@ def why_not_importable(finding: Finding) -> str | None:
     if not finding.import_id or finding.role_permissions is None or finding.description is None:
         return "the export does not show all of its definition"
     if any(each.condition for each in finding.role_permissions):
-        return f"{ROLE_DEFINITION} cannot carry its condition"
+        return f"{ROLE_DEFINITION} has no argument for its condition"
     return None
 
 

@@ -118,7 +118,7 @@ def _with_removal(case: _Case, due: datetime | None, reason: str) -> dict[str, o
     [outcome] = scheduler.apply([case.finding.id]).outcomes
     if outcome.holds:
         first = outcome.holds[0]
-        raise ProblemError(HTTPStatus.CONFLICT, f"It is held back: {first.why.rstrip('.')}.", gate=first.gate)
+        raise ProblemError(HTTPStatus.CONFLICT, f"It is blocked: {first.why.rstrip('.')}.", gate=first.gate)
     return {"detail": outcome.detail}
 
 

@@ -101,7 +101,7 @@ def _settings() -> SignIn:
 def _to_sign_in(request: func.HttpRequest) -> func.HttpResponse:
     # A page's script cannot follow a redirect to Entra.
     if request.method != "GET" or request.headers.get("Accept") == "application/json":
-        raise ProblemError(HTTPStatus.UNAUTHORIZED, "Sign in first. A function key does not do here.")
+        raise ProblemError(HTTPStatus.UNAUTHORIZED, "Sign in first. A function key is not accepted here.")
     query = urlencode({name: value for name, value in request.params.items() if name not in KEY_PARAMETERS})
     back = f"/{urlsplit(request.url).path.lstrip('/')}{'?' * bool(query)}{query}"
     location = f"/.auth/login/aad?{urlencode({'post_login_redirect_uri': back})}"

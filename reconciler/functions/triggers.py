@@ -38,7 +38,7 @@ def on_poison(body: bytes) -> None:
     try:
         job = _decode(body)
     except InputError as error:
-        log.error("%s It is dropped; the next full scan covers whatever it was for.", error)
+        log.error("%s It is dropped; the next full scan will pick up any change.", error)
         return
     log.error("A job kept failing and is given up: %s", msgspec.json.encode(job).decode())
     current_wiring().worker.give_up(job)

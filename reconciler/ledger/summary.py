@@ -168,7 +168,7 @@ def _narrowing(
     is_uninherited = any(each.subject == INHERITED for each in not_read) or (is_from_files and asked)
     excluded = [ids.short_scope(each.subject) for each in not_read if each.reason == _EXCLUDED]
     parts = (
-        listed(places) or ("what the exports hold" if is_from_files else ""),
+        listed(places) or ("the exported files" if is_from_files else ""),
         f"without {INHERITED}" if is_uninherited else "",
         f"without {listed(excluded)}" if excluded else "",
         f"only the states {listed(list(patterns.include))}" if patterns.include else "",
@@ -184,12 +184,12 @@ def _state_notes(states: Sequence[StateRecord]) -> list[str]:
         if each.copy_of
     ]
     notes += [
-        f"{each.name}: {each.suspect}. Changes wait for `rbac-reconciler states accept`."
+        f"{each.name}: {each.suspect}. Changes are blocked until you run `rbac-reconciler states accept`."
         for each in states
         if each.suspect
     ]
     notes += [
-        f"{each.name} is empty, and is taken for a state that is being started."
+        f"{each.name} is empty, and is treated as a new state."
         for each in states
         if each.status is StateStatus.STARTING
     ]

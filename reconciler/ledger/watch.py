@@ -48,7 +48,7 @@ def left_out_of(watched: Collection[Watched]) -> set[str]:
 
 def gaps_of(watched: Sequence[Watched]) -> list[Gap]:
     seen = {target.key for target in targets_of(watched)}
-    reason = "it was watched and has dropped out of view; if it is gone, run `rbac-reconciler scopes forget`"
+    reason = "it was scanned before, and can no longer be seen; if it is gone, run `rbac-reconciler scopes forget`"
     lost = {Gap(target.scope, reason) for entry in watched for target in entry.lost if target.key not in seen}
     return sorted(lost | {gap for entry in watched for gap in entry.gaps})
 

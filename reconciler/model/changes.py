@@ -22,6 +22,11 @@ class Action(StrEnum):
     CANCEL = "cancel"
 
     @property
+    def label(self) -> str:
+        """The name in text for people. The value is stored, and stays in JSON."""
+        return "delete-for-apply" if self is Action.HAND_OVER else self.value
+
+    @property
     def removes(self) -> bool:
         return self in (Action.DELETE, Action.SWAP, Action.HAND_OVER)
 

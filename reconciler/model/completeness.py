@@ -27,7 +27,10 @@ def with_gaps(report: Report, gaps: Sequence[Gap]) -> Report:
 
 
 def unread_roles(number: int, noun: str, question: str) -> list[Gap]:
-    reason = f"without them, {counted(number, noun)} may match {question}. Let them be read, or add them to --live"
+    reason = (
+        f"without them, {counted(number, noun)} may match {question}. Grant the "
+        "right to read them, or add them to --live"
+    )
     return [Gap("role definitions", reason)] if number else []
 
 

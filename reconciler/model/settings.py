@@ -133,7 +133,7 @@ class Team(Route, frozen=True, kw_only=True):
     def problems(self) -> list[tuple[str, str]]:
         checks = [
             (not self.states and not self.scopes, "states", "a team needs `states`, `scopes` or both"),
-            (self.name == NO_TEAM, "name", f"`{NO_TEAM}` stands for what has no team"),
+            (self.name == NO_TEAM, "name", f"`{NO_TEAM}` is reserved for findings that have no team"),
         ]
         return [(key, cause) for wrong, key, cause in checks if wrong]
 

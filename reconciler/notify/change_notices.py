@@ -15,8 +15,8 @@ _STALLED_AFTER = timedelta(minutes=15)
 _LISTED_ONE_BY_ONE = 5
 _DONE = {
     Action.DELETE: "Removed",
-    Action.SWAP: "Swapped for Terraform's own",
-    Action.HAND_OVER: "Handed over to Terraform",
+    Action.SWAP: "Replaced with Terraform's own",
+    Action.HAND_OVER: "Deleted for Terraform to create",
     Action.TAG: "Tagged",
     Action.UNTAG: "Untagged",
     Action.RESTORE: "Restored",
@@ -71,9 +71,9 @@ def of_lost_cover(change: Change, store: str, returns: int) -> Notice:
 
 def _of_change(change: Change, store: str) -> Notice:
     intent, urgent = change.intent, needs_a_person(change)
-    state = "Needs a person" if urgent else _OTHERWISE.get(change.stage, _DONE[intent.action])
+    state = "Needs your attention" if urgent else _OTHERWISE.get(change.stage, _DONE[intent.action])
     stalled = "" if change.stage.is_final else "Its run has not finished it, so access may have lapsed."
-    by = f"{intent.action.capitalize()} of {intent.former.id}, by {intent.who} at {minute(change.began)}."
+    by = f"{intent.action.label.capitalize()} of {intent.former.id}, by {intent.who} at {minute(change.began)}."
     text = " ".join(filter(None, (by, intent.why, change.detail, stalled)))
     undo = undo_command(intent, change.stage, store)
     return Notice((key_of(change),), f"{state}: {intent.headline}", text, undo, urgent)

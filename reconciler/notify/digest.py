@@ -379,5 +379,5 @@ def sent_alert_of(record: Record, at: datetime, earlier: SentAlert | None = None
 def how_it_got_worse(sent: SentAlert, record: Record) -> str | None:
     if sent.severity is None:
         # An earlier release sent it, and noted only when.
-        return "it has changed since it was told" if record.changed_at and record.changed_at > sent.at else None
+        return "it has changed since the last alert" if record.changed_at and record.changed_at > sent.at else None
     return how_wider(sent.terms, terms_of(record.finding))

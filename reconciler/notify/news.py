@@ -15,4 +15,4 @@ def send_news(notifier: Notifier) -> None:
         if (notifier.channels or notifier.creator_mailer) and take_turn(notifier.store.next_alert, notifier.clock):
             raise_if_undelivered(notifier.notify(_LEASE_WAIT_SECONDS))
     except ReconcilerError as error:
-        log.warning("The news waits for the notify timer: %s", error)
+        log.warning("The alerts will be sent by the notify timer instead: %s", error)

@@ -25,11 +25,16 @@ def is_scanning(health: LedgerHealth, now: datetime) -> bool:
 def of_scans(health: LedgerHealth, damaged: Sequence[Gap], now: datetime, store: str) -> Iterator[Notice]:
     doctor = shell.own_command(store, "doctor")
     if health.overdue and health.oldest:
-        text = f"No news is not good news: {health.overdue.reason}."
+        text = f"New drift may go unreported: {health.overdue.reason}."
         yield Notice(("overdue",), "The scan is overdue", text, doctor, urgent=True)
     for gap in (*damaged, *health.partial):
         key = f"partial {gap if gap.subject == 'the store' else gap.subject}"
-        yield Notice((key,), "A scan is partial", f"{gap}. Nothing is resolved or changed there meanwhile.", doctor)
+        yield Notice(
+            (key,),
+            "A scan is partial",
+            f"{gap}. Until that is fixed, no finding there is resolved and nothing there is changed.",
+            doctor,
+        )
     if health.planned_at and not is_scanning(health, now):
         for target in health.unscanned:
             yield Notice(
@@ -43,20 +48,24 @@ def of_states(states: Sequence[StateRecord], now: datetime, store: str) -> Itera
             by = f" by {lock.who}" if lock.who else ""
             text = (
                 f"{state.name} has been locked{by} since {minute(lock.since)}, for {span(now - lock.since)}. "
-                "It blocks applies, and changes where that state reaches. If its run has died, unlock it."
+                "It blocks applies, and changes in the scopes that it manages. If its run has died, unlock it."
             )
             unlock = shell.bash("terraform", "force-unlock", lock.id) if ids.GUID.fullmatch(lock.id) else None
             yield Notice((f"lock {state.location} {lock.since}",), "A state lock is stuck", text, unlock)
         if state.suspect:
-            text = f"{state.name}: {state.suspect}. Nothing is changed where it reaches until a person accepts it."
+            text = (
+                f"{state.name}: {state.suspect}. Nothing is changed in its scopes until "
+                "you run `rbac-reconciler states accept`."
+            )
             accept = shell.own_command(store, "states", "accept", state.name)
-            yield Notice((f"suspect {state.location}",), "A state went backwards", text, accept)
+            yield Notice((f"suspect {state.location}",), "A state was rolled back or replaced", text, accept)
 
 
 def of_harms(harms: Sequence[Change], store: str) -> Iterator[Notice]:
     for harm in harms:
         text = (
-            f"The {harm.intent.action} of {harm.intent.headline} may have cost access, so nothing more is changed. "
+            f"The {harm.intent.action.label} of {harm.intent.headline} may have cost "
+            "access, so nothing more is changed. "
             "Find out why it failed. Then restore it, or leave it as it is and run:"
         )
         yield Notice(
@@ -75,7 +84,7 @@ def of_quotas(scopes: Sequence[Coverage], settings: Settings, store: str) -> Ite
         if quota.reaches(settings.alerts.quota_warning):
             text = (
                 f"The {quota.place} has {quota.used:,} of {quota.limit:,} role assignments. At the limit, every new "
-                f"one fails. {quota.reclaimable:,} are redundant or orphaned, and could be reclaimed."
+                f"one fails. {quota.reclaimable:,} are redundant or orphaned, and could be removed."
             )
             text = " ".join((text, *quota.causes))
             words = ("remove", "--kind", "redundant", "--kind", "orphaned", "--scope", quota.scope)
@@ -86,4 +95,4 @@ def of_quotas(scopes: Sequence[Coverage], settings: Settings, store: str) -> Ite
 def of_surges(planned: Mapping[str, PlannedRemoval], store: str) -> Iterator[Notice]:
     for surge in sorted({each.surge for each in planned.values() if each.surge}):
         text = f"{surge}. None is removed there: so many at once usually means that a state is missing."
-        yield Notice((f"surge {surge}",), "Removals are held back", text, shell.own_command(store, "remediate"), True)
+        yield Notice((f"surge {surge}",), "Removals are blocked", text, shell.own_command(store, "remediate"), True)

@@ -52,7 +52,7 @@ def week_of(
                 each.finding for each in waiting if now - (first[each.finding.id].opened_at or now) > fix_within
             )
         ),
-        standing=standing + (f" The evidence is partial, so there may be more: {gaps[0]}." if gaps else ""),
+        standing=standing + (f" The results are incomplete, so there may be more: {gaps[0]}." if gaps else ""),
     )
 
 

@@ -18,8 +18,8 @@ _METHODS = {
 }
 _ASSURANCES = {
     Assurance.VERIFIED: "verified by a plan",
-    Assurance.WORKED_OUT: "worked out from the code and the state",
-    Assurance.COPIED: "only copied from a neighbour (--verify checks that)",
+    Assurance.WORKED_OUT: "checked against the code and the state",
+    Assurance.COPIED: "modelled on similar code, and not checked (--verify checks it)",
 }
 _PASSED_OVER = {
     Why.ELSEWHERE: "of another team or repository",
@@ -91,7 +91,9 @@ def _stack(stack: StackChange) -> Iterator[str]:
             lines.append(f"{words[0].upper()}{words[1:]}: {listed(addresses, _LISTED)}.")
     yield from (f"  {one_line(line)}" for line in (*lines, *stack.notes))
     for command in (each.first for each in stack.adopted if each.first):
-        yield style("  Before the plan, or the import is passed over: ", fg="yellow") + style(command, fg="cyan")
+        yield style("  Run this before the plan, or Terraform ignores the import: ", fg="yellow") + style(
+            command, fg="cyan"
+        )
 
 
 def _left_out(adoption: Adoption) -> str:
@@ -114,7 +116,7 @@ def _closing(adoption: Adoption, next_step: str) -> Iterator[str]:
     yield from adoption.notes
     if whys := Counter(each.why for each in adoption.passed_over):
         numbers = ", ".join(f"{whys[why]:,} {words}" for why, words in _PASSED_OVER.items() if whys[why])
-        yield f"{counted(len(adoption.passed_over), 'finding')} passed over: {numbers}."
+        yield f"{counted(len(adoption.passed_over), 'finding')} skipped: {numbers}."
     if adoption.waiting:
         yield f"{counted(len(adoption.waiting), 'grant')} in the repository already, and waiting for an apply."
     grants = counted_with_roles([each for stack in adoption.stacks for each in stack.adopted], "grant")

@@ -10,8 +10,9 @@ from reconciler.model.text import counted, minute, one_line
 from reconciler.reports.text import table
 
 _MEANING = {
-    Action.SWAP: "It is deleted, and at once created under the name that the state holds. Access lapses briefly.",
-    Action.HAND_OVER: "It is deleted for your apply to create. Access lapses until then, or until it is put back.",
+    Action.SWAP: "It is deleted, and at once created again under the name in the state. Access is briefly lost.",
+    Action.HAND_OVER: "It is deleted so that your apply can create it. Access is lost "
+    "until then, or until it is put back.",
     Action.TAG: "A marker is added to its description. Untag it before you import it.",
 }
 _ENDINGS = {
@@ -19,7 +20,7 @@ _ENDINGS = {
     Stage.UNDONE: ("Put back", "yellow"),
     Stage.REFUSED: ("Refused", "red"),
     Stage.ABANDONED: ("Not done", "red"),
-    Stage.ATTENTION: ("NEEDS A PERSON", "bright_red"),
+    Stage.ATTENTION: ("NEEDS YOUR ATTENTION", "bright_red"),
 }
 # What these alone hold is what opting in would change, which is what a team reads a dry run for.
 _WAITING_GATES = {"opted-in", "notice-and-grace", "reminded"}
@@ -48,12 +49,21 @@ def _journal_row(change: Change) -> tuple[str, ...]:
     intent = change.intent
     who = f"{intent.who} (unattended)" if intent.unattended else intent.who
     why = f"{intent.why} {change.detail}" + (f" Reason given: {intent.reason}" if intent.reason else "")
-    return minute(change.began), intent.run, intent.action, change.stage, intent.finding_id, who, intent.headline, why
+    return (
+        minute(change.began),
+        intent.run,
+        intent.action.label,
+        change.stage,
+        intent.finding_id,
+        who,
+        intent.headline,
+        why,
+    )
 
 
 def _lines(outcome: Outcome, prefix: str = "") -> Iterator[str]:
     label, colour = _label(outcome)
-    title = f"{outcome.action} {outcome.finding_id} ({outcome.kind})  {one_line(outcome.headline)}"
+    title = f"{outcome.action.label} {outcome.finding_id} ({outcome.kind})  {one_line(outcome.headline)}"
     yield f"{style(f'{label}:', fg=colour, bold=True)} {style(title, bold=True)}"
     facts = [outcome.assignment_id, prefix + outcome.detail, _MEANING.get(outcome.action) if outcome.is_ready else None]
     yield from (f"  {one_line(fact)}" for fact in facts if fact)
@@ -69,7 +79,7 @@ def _label(outcome: Outcome) -> tuple[str, str]:
     if outcome.stage:
         return _ENDINGS[outcome.stage]
     if outcome.holds:
-        return "Waiting" if _only_waits(outcome) else "Held", "yellow"
+        return "Waiting" if _only_waits(outcome) else "Blocked", "yellow"
     return "Would do", "cyan"
 
 
@@ -84,16 +94,16 @@ def _ways_past(held: Sequence[Outcome]) -> Iterator[str]:
         for hold in outcome.holds:
             ways[hold.gate][hold.way_past] += 1
     if ways:
-        yield style("The way past each gate:", bold=True)
+        yield style("What to do about each safety check:", bold=True)
     for gate, advice in ways.items():
         for way, number in advice.most_common():
-            yield f"  - {style(gate, fg='yellow')} (holds {number:,}): {one_line(way)}"
+            yield f"  - {style(gate, fg='yellow')} (blocks {number:,}): {one_line(way)}"
 
 
 def _summary(report: ChangeReport) -> str:
-    held = f"{sum(bool(each.holds) for each in report.outcomes):,} held back"
+    held = f"{sum(bool(each.holds) for each in report.outcomes):,} blocked"
     if waiting := sum(map(_only_waits, report.outcomes)):
-        held += f" ({waiting:,} only waiting to be opted in or to fall due)"
+        held += f" ({waiting:,} only waiting for their date, or to be turned on in the settings)"
     if report.run is None:
         return f"Dry run: {counted(len(report.ready), 'change')} would be made, {held}. Nothing was changed."
     stages = [each.stage for each in report.outcomes if each.stage and not each.needless]

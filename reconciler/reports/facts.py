@@ -17,6 +17,7 @@ _MARKDOWN: set[Layout] = {"markdown"}
 _HTML: set[Layout] = {"html"}
 _REPORTS = _TEXT | _MARKDOWN | _HTML
 _ALL: set[Layout] = _REPORTS | {"alert"}
+_RELATIONS = {"twin": "In state", "cover": "Wider grant", "eligibility": "Eligibility"}
 _MOST_LINES = 50
 
 
@@ -59,7 +60,7 @@ def facts_of(finding: Finding, layout: Layout, report: Report | None) -> list[Fa
         # The reason has the first few of each.
         add("Added", _lines(role.added), _HTML, is_code=True)
         add("Taken away", _lines(role.taken_away), _HTML, is_code=True)
-        add("Held by", _lines(finding.holders), _HTML)
+        add("Assigned to", _lines(finding.holders), _HTML)
         add("Last changed by", creator, _HTML)
     else:
         add("Created", " ".join(filter(None, (when, finding.creator and f"by {finding.creator}"))), _TEXT | _MARKDOWN)
@@ -71,7 +72,7 @@ def facts_of(finding: Finding, layout: Layout, report: Report | None) -> list[Fa
     add("Condition", finding.condition, _HTML, is_code=True)
     if related:
         layouts = _TEXT | _MARKDOWN if related.id else _MARKDOWN
-        add(related.relation.capitalize(), related.id or related.scope, layouts, is_code=True)
+        add(_RELATIONS[related.relation], related.id or related.scope, layouts, is_code=True)
     add("Likely stack", finding.stack_in_words, _ALL - _TEXT if is_own_stack else _ALL)
     add("Team", finding.team)
     add("Caution", finding.missing_state)

@@ -18,7 +18,7 @@ _NAME_ENDING = re.compile(r'_([a-z2-7]{10})"')
 
 def render_hcl(report: Report) -> str:
     head = [_comment(verdict(report)), *(_comment(f"Not read: {gap}") for gap in report.gaps)]
-    head += (_comment(f"Taken away: {each}") for each in report.taken_away)
+    head += (_comment(f"Access removed: {each}") for each in report.taken_away)
     parts = ["\n".join(head)]
     has_stacks = any(each.likely_stack_reason for each in report.findings)
     for stack, findings in groupby(sorted(report.findings, key=_stack_order), lambda each: each.likely_stack):

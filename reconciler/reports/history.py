@@ -3,6 +3,7 @@
 from click import style
 
 from reconciler.model.audit import AuditEvent, HistoryReport
+from reconciler.model.ledger import Event
 from reconciler.model.text import counted, minute, one_line, tallied
 from reconciler.reports.csv import as_csv, field_columns
 from reconciler.reports.formats import to_json
@@ -16,7 +17,7 @@ def render_history(report: HistoryReport, name: str) -> str:
         return to_json(report)
     if name == "csv":
         return "".join(as_csv(field_columns(*_COLUMNS), report.events))
-    width = max((len(each.event) for each in report.events), default=0)
+    width = max((len(_label(each)) for each in report.events), default=0)
     parts = (
         "\n".join(_lines(each, width) for each in report.events),
         section("Notes", report.notes),
@@ -26,14 +27,18 @@ def render_history(report: HistoryReport, name: str) -> str:
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
+def _label(event: AuditEvent) -> str:
+    return "resolved" if event.event == Event.MENDED else event.event
+
+
 def _lines(event: AuditEvent, width: int) -> str:
-    head = one_line(f"{minute(event.at)}  {event.event:{width}}  {event.finding}  {event.headline}")
+    head = one_line(f"{minute(event.at)}  {_label(event):{width}}  {event.finding}  {event.headline}")
     why = " ".join(filter(None, (event.by and f"By {event.by}.", event.detail)))
     return head.rstrip() + (f"\n    {style(one_line(why), dim=True)}" if why else "")
 
 
 def _verdict(report: HistoryReport) -> str:
-    tally = tallied(each.event for each in report.events)
+    tally = tallied(map(_label, report.events))
     span = "".join(
         f" {word} {minute(time)}" for word, time in (("from", report.since), ("until", report.until)) if time
     )

@@ -16,8 +16,8 @@ from reconciler.reports.html_data import Value, table_json
 from reconciler.reports.visit import PageVisit
 
 _RELATIONS = {
-    "twin": "Its twin in Terraform",
-    "cover": "The assignment that covers it",
+    "twin": "The assignment in Terraform",
+    "cover": "The wider assignment",
     "eligibility": "The PIM eligibility that it bypasses",
 }
 # The facts that a duplicate shows beside those of the related assignment, and so not again in its list.
@@ -33,7 +33,7 @@ _ENDINGS = {
 }
 _NOT_ENDED = {
     Status.OPEN: "It is still open, but this page's filter leaves it out.",
-    Status.PENDING: "It is pending: it is too early to judge.",
+    Status.PENDING: "It is pending: it may be part of an apply that is still running.",
     Status.RESOLVED: "Its scope is no longer scanned, or how it ended was not recorded.",
 }
 

@@ -31,14 +31,14 @@ def health_of(report: Report) -> PageHealth:
     has_nothing = is_scan and not report.counts.assignments and not report.findings
     unread = [*report.gaps, *report.not_read]
     cautions = {
-        "Partial evidence": not report.complete or report.gaps,
+        "Incomplete results": not report.complete or report.gaps,
         "No assignment was read": has_nothing,
         "No state was read": is_scan and not states and not empty,
         "A state could not be read": lost and report.complete,
         "A state is empty": empty,
-        "No state holds an assignment": is_scan and states and not claims,
+        "No state has an assignment": is_scan and states and not claims,
         "Not everything was read": report.not_read and report.complete,
-        "Not everything was judged": report.pending or report.not_judged,
+        "Not everything was checked": report.pending or report.not_judged,
         "From exports of unknown age": any(each.from_files for each in report.scopes),
         "Filtered": report.filter,
     }
@@ -47,7 +47,8 @@ def health_of(report: Report) -> PageHealth:
     subjects = [shorten(names.get(each.subject) or each.subject, 80) for each in unread]
     return PageHealth(
         [caution for caution, applies in cautions.items() if applies],
-        f"{_INPUTS.get(report.command, azure)}, and {counted(len(states), 'state')} with {counted(claims, 'claim')}",
+        f"{_INPUTS.get(report.command, azure)}, and "
+        f"{counted(len(states), 'state')} with {counted(claims, 'assignment')}",
         listed(list(dict.fromkeys([*subjects, *lost * report.complete, *(f"{each} (empty)" for each in empty)]))),
         *_time_of(report),
     )
@@ -90,7 +91,7 @@ def _remarks(state: StateRecord) -> Iterator[str]:
     if state.problem:
         yield state.problem
     if state.is_lost:
-        yield "Its claims are those that were last read." if state.ever_read else "It was never read."
+        yield "Its assignments are taken from the last time it was read." if state.ever_read else "It was never read."
     if state.lock:
         holder = f" by {state.lock.who}" if state.lock.who else ""
         yield f"Locked{holder} since {minute(state.lock.since)}."

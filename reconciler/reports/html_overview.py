@@ -10,22 +10,22 @@ from reconciler.model.ledger import Day
 from reconciler.model.report import Counts
 
 MEANINGS = {
-    Kind.REPLACED: "Terraform's assignment is gone, and another holds its grant",
+    Kind.REPLACED: "Terraform's assignment was deleted and made again outside Terraform",
     Kind.BLOCKS_CREATE: "The next apply fails with 409 RoleAssignmentExists",
     Kind.REDUNDANT: "Terraform grants the same at a wider scope",
-    Kind.BYPASSES_PIM: "Standing access where PIM should be used",
-    Kind.DOUBLE_CLAIM: "Two addresses hold or want one grant",
+    Kind.BYPASSES_PIM: "Permanent access where PIM should be used",
+    Kind.DOUBLE_CLAIM: "Two Terraform resources declare the same grant",
     Kind.UNMANAGED: "In Azure, but in no state",
     Kind.ORPHANED: "The principal is deleted",
     Kind.MISSING: "In a state, but not in Azure",
     Kind.ALTERED: "Changed outside Terraform",
     Kind.ROLE_ALTERED: "A custom role was changed outside Terraform",
     Kind.ROLE_MISSING: "A custom role is in a state, but not in Azure",
-    Kind.ROLE_UNMANAGED: "Someone holds a custom role that is in no state",
+    Kind.ROLE_UNMANAGED: "A custom role is assigned, but is in no state",
     Kind.NEEDLESS_REPLACE: "The plan replaces a grant with itself",
     Kind.MISSING_MOVE: "The plan deletes a grant and creates it at another address",
     Kind.MALFORMED_SCOPE: "A doubled or miscased management group prefix",
-    Kind.APPLY_ERROR: "The apply fails, although nothing else holds the grant",
+    Kind.APPLY_ERROR: "The apply fails for a reason other than an existing assignment",
 }
 # One critical finding has to be visible beside thousands of others.
 _SHORTEST_SEGMENT = 1.5

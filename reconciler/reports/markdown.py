@@ -32,7 +32,7 @@ def render_markdown(report: Report) -> str:
 def _partial_warning(report: Report) -> Iterator[str]:
     if report.complete and not report.gaps:
         return
-    lines = ["[!WARNING]", "**The evidence is partial.** There may be findings that this report cannot show."]
+    lines = ["[!WARNING]", "**The results are incomplete.** There may be findings that this report cannot show."]
     lines += _bullets([_gap(gap) for gap in report.gaps])
     yield "\n".join(f"> {line}" for line in lines)
 
@@ -117,9 +117,11 @@ def _remarks(report: Report) -> Iterator[str]:
             for quota in report.quotas
             if quota.is_filling_up
         ],
-        "Pending, too early to judge": [f"{prose(f.headline)}: {prose(f.pending or f.reason)}" for f in report.pending],
+        "Pending, may be part of a running apply": [
+            f"{prose(f.headline)}: {prose(f.pending or f.reason)}" for f in report.pending
+        ],
         TAKEN_AWAY: [prose(str(each)) for each in report.taken_away],
-        "Not judged until apply": [_gap(gap) for gap in report.not_judged],
+        "Not checked, as a value is unknown until apply": [_gap(gap) for gap in report.not_judged],
         "Not read, which does not change the exit code": [_gap(gap) for gap in report.not_read],
         "Notes": [prose(note) for note in report.notes],
     }

@@ -15,7 +15,7 @@ from reconciler.reports.markdown_text import code, prose
 _LONGEST_TITLE = 200
 _ASSURANCES = {
     Assurance.VERIFIED: "A plan has shown that this only imports it.",
-    Assurance.COPIED: "Its code is only copied from a neighbour, so read its part of the plan.",
+    Assurance.COPIED: "Its code is modelled on similar code and was not checked, so read its part of the plan.",
 }
 _COUNT = re.compile(r"[\d,]+ (?:role assignment|applied import)s?(?: and [\d,]+ custom roles?)?")
 TITLE = re.compile(f"Adopt {_COUNT.pattern} in .+|Remove {_COUNT.pattern}")
@@ -87,14 +87,19 @@ def for_stack(change: StackChange, roles: Mapping[str, Role], limit: int, marks:
 
 def for_tidying(addresses: Sequence[str]) -> tuple[str, str]:
     """The title and description of the pull request that removes applied import blocks."""
-    why = "The states hold these grants now. An import that stays makes the plan fail once its grant is taken out."
+    why = (
+        "These assignments are in the state now. An import block that is left in makes the plan "
+        "fail once its assignment is removed from the code."
+    )
     return f"Remove {counted(len(addresses), 'applied import')}", f"{why} The plan must show no change."
 
 
 def _item(adopted: Adopted, role: Role | None) -> str:
     finding = adopted.finding
     if finding.custom_role:
-        return f"\n- **{prose(finding.headline)}**, held by {prose(finding.principal)}\n  - {_allows(finding, role)}"
+        return (
+            f"\n- **{prose(finding.headline)}**, assigned to {prose(finding.principal)}\n  - {_allows(finding, role)}"
+        )
     when = f"on {minute(finding.created_on)}" if finding.created_on else "at an unknown time"
     lines = [
         f"**{prose(finding.access)}** for {prose(finding.principal)} on {prose(finding.place)}",

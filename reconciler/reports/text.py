@@ -44,12 +44,12 @@ def render_text(report: Report, *, details: bool = True, powershell: bool = Fals
     sections = (
         section(TAKEN_AWAY, report.taken_away, colour="yellow", limit=None),
         section("Pending", [f"{each.headline}: {each.pending}" for each in report.pending]),
-        section("Not judged", report.not_judged),
-        section("Skipped, as no state", skipped),
+        section("Not checked", report.not_judged),
+        section("Skipped, because they are not Terraform states", skipped),
         section("Not read (this does not change the exit code)", report.not_read),
         section("Fixed since the baseline was written", report.baseline.fixed if report.baseline else ()),
         section("Notes", [*report.notes, *_quota_notes(report)], limit=None if details else _LISTED),
-        section("Could not be read or settled", report.gaps, colour="red", limit=None),
+        section("Could not be read or determined", report.gaps, colour="red", limit=None),
         "\n".join(next_steps(findings, offers_baseline=offers_baseline)) if is_summary else "",
     )
     needs_a_look = report.new_findings or report.taken_away or report.filter
@@ -88,7 +88,7 @@ def _quota_notes(report: Report) -> Iterator[str]:
     for quota in report.quotas:
         if quota.is_filling_up:
             used = f"The {quota.place} uses {quota.used:,} of {quota.limit:,} assignments"
-            yield f"{used}; {quota.reclaimable:,} could be reclaimed."
+            yield f"{used}; {quota.reclaimable:,} could be removed."
             yield from (f"  {each}" for each in quota.causes)
 
 

@@ -45,7 +45,7 @@ def access_verdict(report: AccessReport) -> str:
     owners = ", ".join(f"{tally[key]:,} {words}" for key, words in _OWNERS.items() if tally[key])
     found = f"{counted(len(held), 'grant')}: {owners}." if held else "No access was found."
     unread = " Not everything was read." if report.not_read and report.complete else ""
-    partial = "" if report.complete else " The evidence is partial, so there may be more."
+    partial = "" if report.complete else " The results are incomplete, so there may be more."
     return found + partial + unread + (f" Filtered by {report.filter}." if report.filter else "")
 
 
@@ -65,13 +65,13 @@ def _about_findings(report: Report) -> str:
     kinds = tallied(each.kind for each in report.findings)
     found = f"{counted(len(report.findings), 'finding')}: {kinds}" if report.findings else "No findings"
     if not report.complete:
-        return f"{found}. The evidence is partial, so there may be {'more' if report.findings else 'some'}."
+        return f"{found}. The results are incomplete, so there may be {'more' if report.findings else 'some'}."
     waiting = [
         f"{report.counts.pending:,} pending" if report.counts.pending else "",
-        f"{counted(report.counts.not_judged, 'grant')} not judged" if report.counts.not_judged else "",
+        f"{counted(report.counts.not_judged, 'grant')} not checked" if report.counts.not_judged else "",
     ]
     if report.command in ("scan", "ledger") and not report.scopes:
-        waiting.append("no scope was judged")
+        waiting.append("no scope was checked")
     if not report.findings and report.not_read:
         waiting.append("not everything was read")
     caveats = "; ".join(filter(None, waiting))

@@ -146,7 +146,7 @@ def _about(report: Report, summary: str) -> Iterator[tuple[str, str]]:
     yield "until", "The last day, such as 2027-03-31, or a duration, such as 90d."
     yield from (("Could not be read", str(each)) for each in report.gaps)
     yield from (("Not read", str(each)) for each in report.not_read)
-    yield from (("Not judged", str(each)) for each in report.not_judged)
+    yield from (("Not checked", str(each)) for each in report.not_judged)
     yield from (("Note", each) for each in report.notes)
 
 

@@ -38,7 +38,7 @@ from reconciler.rules.describe import describe, id_for
 from reconciler.rules.evidence import Evidence
 from reconciler.rules.unclaimed import is_orphan
 
-NO_ERRORS = "The log holds no error about access that this release knows."
+NO_ERRORS = "The log has no error about access that this release knows."
 _TYPES = {
     ClaimType.ASSIGNMENT: ROLE_ASSIGNMENT,
     ClaimType.ELIGIBILITY: PIM_ELIGIBLE,
@@ -126,7 +126,7 @@ class Explanation:
             # Files may be older than the error, but Azure itself is as it stands.
             reading = survey.reading_of(ids.normalize(case.scope)) if self._inputs.reads_azure else None
             if answer.is_exact and reading and not (reading.live.gaps and case.holds is not ClaimType.ASSIGNMENT):
-                return unsettled.cleared(case.subject, "nothing holds its grant any more")
+                return unsettled.cleared(case.subject, "the conflicting assignment no longer exists")
             if case.error.failure is Failure.LOST and not case.is_ambiguous:
                 return unsettled.lost(case.subject, _failed_claim(answer, survey), answer.candidates)
             return self._unsettled(answer)
@@ -135,7 +135,7 @@ class Explanation:
         unexplained = f"{holder.id} is in its way, and the plan does not show why. Give a new plan."
         finding = self._review.finding_for(change)
         if finding and finding.kind is Kind.BLOCKS_CREATE and (state := self._imported.get((case.address, holder.id))):
-            return unsettled.cleared(case.subject, f"{state} has taken in {holder.id} since")
+            return unsettled.cleared(case.subject, f"{state} has imported {holder.id} since")
         return finding or Gap(case.subject, unexplained)
 
     def _unsettled(self, answer: Answer) -> Gap:
@@ -163,7 +163,7 @@ class Explanation:
             more.append("--scope, so that the Activity Log is searched (it lags by minutes)")
         else:
             more.append("access to Azure instead of --live, for the Activity Log")
-        problem = f"the log does not settle which grant it wanted. Give {', or '.join(more)}."
+        problem = f"the log does not show which grant it wanted. Give {', or '.join(more)}."
         return Gap(answer.case.subject, problem + fitting)
 
 

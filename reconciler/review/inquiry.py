@@ -16,7 +16,7 @@ from reconciler.transport.parallel import parallel_map
 T = TypeVar("T")
 
 _NO_ROLES = Gap("role definitions", "they could not be read, so only a few built-in roles are known")
-_NO_ROLE_FILES = Gap("role definitions", "the files hold none. Add `az role definition list` to --live")
+_NO_ROLE_FILES = Gap("role definitions", "the exports have none. Add `az role definition list` to --live")
 
 
 class LiveInquiry:

@@ -46,7 +46,7 @@ class Moves:
             yield Advise(title=f"Give the grant an address that is free, unlike {new.address}, and `check` again.")
             return
         if old.type != new.type and not into_azapi:
-            yield Forget(old.address, title="A `moved` block cannot do this, so forget the old address")
+            yield Forget(old.address, title="A `moved` block cannot do this, so remove the old address from the state")
             yield from importing(new, holder, name_is_set=change.sets_name, import_blocks=self._has_import_blocks)
             return
         differences = imports.differences(new, holder, name_is_set=bool(change.sets_name))

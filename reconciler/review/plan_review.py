@@ -134,7 +134,7 @@ class PlanReview:
         holding = [claim for claim in claimants if self._holds_already(claim)]
         keeper = next(filter(self._survey.held_by, holding), claimants[0])
         finding = double_claim(claimants, keeper, self._holder(keeper), self._evidence)
-        title = "In this stack, forget it first, or the next apply deletes the grant for both"
+        title = "In this stack, remove it from the state first, or the next apply deletes the grant for both"
         more: list[Action] = [
             Forget(claim.address, title=title) for claim in holding if claim is not keeper and not claim.is_in_state
         ]
@@ -151,7 +151,7 @@ class PlanReview:
     def _blocks_create(self, change: PlannedChange, wanted: Claim) -> Finding | None:
         reading, holder = self._survey.reading_of(wanted.grant.scope), self._holder(wanted)
         if reading is None or (wanted.holds is ClaimType.ELIGIBILITY and reading.live.eligibilities is None):
-            self.not_read.append(Gap(wanted.address, f"what holds grants at {wanted.scope} was not read"))
+            self.not_read.append(Gap(wanted.address, f"the assignments at {wanted.scope} were not read"))
         elif holder is None and self._survey.could_hold(wanted):
             self.gaps.append(Gap(wanted.address, _UNNAMED_ROLE.format(wanted.role_name)))
         else:
@@ -219,7 +219,9 @@ class PlanReview:
         if not sharing or not (leaving := self._deleted.get((slot, name))):
             return None
         finding = double_claim([*sharing, *leaving], sharing[0], self._holder(leaving[0]), self._evidence)
-        forget = tuple(Forget(each.address, title="Forget it here instead of deleting it") for each in leaving)
+        forget = tuple(
+            Forget(each.address, title="Remove it from this state instead of deleting it") for each in leaving
+        )
         return with_fix(
             finding, remedy=Remedy(f"This apply would take the grant from {placed(sharing[0])} too.", forget)
         )
@@ -243,7 +245,9 @@ def _as_plan_shows(holder: LiveGrant | None, held: Claim) -> LiveGrant:
 
 def _after_making_room(held: Claim, remedy: Remedy) -> Remedy:
     """Terraform ignores an import to an address that holds something."""
-    forget = Forget(held.address, title="The address holds another grant, so forget that first")
+    forget = Forget(
+        held.address, title="The state has another assignment at this address, so remove that from the state first"
+    )
     old = f"{held.scope} for {held.grant.principal}" if held.is_pim else ids.id_at(held.scope, held.name)
     revoke = Advise(title=f"The plan would have deleted the old grant. Remove it yourself: {old}")
     return replace(remedy, actions=(forget, revoke, *remedy.actions))

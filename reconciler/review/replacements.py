@@ -201,7 +201,7 @@ def _description(before: Claim, after: Claim, store: str) -> Cause:
     settings = () if is_same else (Setting("description", imports.literal(untagged)),)
     if tags.is_tagged(before.description):
         untag = steps_of(untagging(as_holder(before)), store)
-        return Cause("tag", "its description holds the reconciler's tag", settings, untag)
+        return Cause("tag", "its description has the reconciler's tag", settings, untag)
     return Cause("description", "its description differs, which replaces it before azurerm 5.2", settings)
 
 

@@ -30,7 +30,7 @@ from reconciler.rules.team_shares import shares_among
 from reconciler.rules.unclaimed import is_orphan
 
 _ALIKE = (
-    "{} and {} hold the same assignments at the same addresses, as when a state is migrated. Delete the one that is "
+    "{} and {} have the same assignments at the same addresses, as when a state is migrated. Delete the one that is "
     "no longer in use, or add it to states.exclude. While both are in use, either can delete the other's grants."
 )
 

@@ -17,7 +17,7 @@ def ending_of(finding: Finding, grants: Assessments) -> Ending:
     assessment = grants.of(holder)
     if claims := assessment.claims:
         if finding.kind in CHANGEABLE and finding.kind is not Kind.ORPHANED:
-            return Ending(Event.ADOPTED, f"{placed(claims[0])} holds it now.")
+            return Ending(Event.ADOPTED, f"{placed(claims[0])} manages it now.")
         return Ending(Event.MENDED, f"It agrees with {placed(claims[0])} again.")
     owner = assessment.ownership.owner
     if owner and owner.exemption:
@@ -41,7 +41,7 @@ def _without_its_holder(finding: Finding, matched: MatchedReading) -> Ending:
     successor = matched.by_grant.get(finding.grant) or matched.eligible.get(finding.grant)
     claims = matched.owners.get(successor.id) if successor else None
     if claims:
-        return Ending(Event.MENDED, f"{placed(claims[0])} holds the grant with its own assignment.")
+        return Ending(Event.MENDED, f"{placed(claims[0])} now gives this access with its own assignment.")
     if finding.assignment_id:
         return Ending(Event.GONE, f"It is no longer in {'the exports' if matched.live.from_files else 'Azure'}.")
-    return Ending(Event.MENDED, "No state claims it any more.")
+    return Ending(Event.MENDED, "It is no longer in any Terraform state.")

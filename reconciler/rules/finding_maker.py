@@ -33,7 +33,7 @@ def owners_among(claims: Sequence[Claim]) -> list[Claim]:
 
 def double_claim(claimants: Sequence[Claim], keeper: Claim, holder: LiveGrant | None, evidence: Evidence) -> Finding:
     reason = (
-        f"{' and '.join(map(placed, claimants))} claim one grant, and Azure lets no second assignment be made for it."
+        f"{' and '.join(map(placed, claimants))} declare the same grant, and Azure allows only one assignment for it."
     )
     places = [(claim.state, claim.address) for claim in claimants]
     basis = FixFacts(claims=tuple(claimants), keeper=places.index((keeper.state, keeper.address)))
@@ -83,7 +83,10 @@ class FindingMaker:
 
     def unverified(self) -> list[Gap]:
         scope = self._matched.live.target.scope
-        return [Gap(f"{counted(number, 'claim')} in {scope}", why) for why, number in self._unverified.items()]
+        return [
+            Gap(f"{counted(number, 'Terraform assignment')} in {scope}", why)
+            for why, number in self._unverified.items()
+        ]
 
     def _judge_holders(self, holders: Sequence[LiveGrant], unheld: dict[Grant, list[Claim]]) -> Iterator[Finding]:
         owners, deleted = self._matched.owners, self._evidence.lookups.directory.absent
@@ -193,7 +196,10 @@ class FindingMaker:
         if claim.is_pim and no_pim:
             return "PIM schedules were not read"
         if live.target.via and not self._matched.judged:
-            return f"{ids.short_scope(live.target.scope)} was seen only through what it passes down, which is nothing"
+            return (
+                f"{ids.short_scope(live.target.scope)} was not read directly, and its "
+                "subscriptions inherit nothing from it"
+            )
         return None
 
     def _settled(self, finding: Finding, written: datetime | None, claims: Sequence[Claim]) -> Finding:

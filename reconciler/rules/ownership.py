@@ -102,7 +102,7 @@ class OwnerFinder:
     def _hint_about(self, holder: LiveGrant) -> str | None:
         if claim := self.in_copies.get(holder.id):
             altered = "" if same_condition(claim.condition, holder.condition) else ", with another condition"
-            copy = f"{claim.address} in {claim.state} claims it{altered}, and that state counts as an older copy"
+            copy = f"{claim.address} in {claim.state} has it{altered}, but that state is treated as an older copy"
             return f"{copy}. If it was split off, list it in states.split"
         role = self._lookups.roles.get(holder.grant.role)
         for exemption, is_sure in self._exemptions.fitting(holder, role, self._lookups.hierarchy):
@@ -124,7 +124,7 @@ class OwnerFinder:
                 how = self._outgrown(exemption, holder, role)
                 return f"it was exempted, and since then {how}" if how else _UNCHECKED
             unknown = "its role's name, its creator or its management group is not known"
-            return f"the exemption for {exemption.label} may cover it, as {unknown}"
+            return f"the exemption for {exemption.label} may apply to it, as {unknown}"
         if earlier := self._exemptions.for_the_same_grant(holder, role):
             return f"this grant was exempted under another id, {ids.last_segment(earlier.assignment or '')}"
         if self._exempt_names and (name := self._exempt_names.get(key_for(holder.grant))):

@@ -40,11 +40,11 @@ def why_unsettled(
         return f"it is less than {span(settle)} old" if settle else "it was made while Azure was being read"
     for state, lock in locks.items():
         if written and not lock.is_dated and now - written < LONGEST_APPLY:
-            return f"it may have been made by the run that holds {state}"
+            return f"it may have been made by the run that has locked {state}"
         if not lock.may_change_azure or abs(now - lock.since) >= LONGEST_APPLY:
             continue
         if written and written >= lock.since - _CLOCK_SKEW:
-            return f"it was made during an apply that still holds {state}"
+            return f"it was made during an apply that still locks {state}"
         if state in states:
-            return f"an apply still holds {state}"
+            return f"an apply still locks {state}"
     return None

@@ -84,7 +84,7 @@ class RoleJudge:
         if finding.kind is Kind.ROLE_UNMANAGED:
             if claims:
                 return Ending(Event.ADOPTED, f"{_placed(claims)} manages it now.")
-            return Ending(Event.GONE, "Nobody holds it any more in the scopes that are scanned.")
+            return Ending(Event.GONE, "It is no longer assigned in the scopes that are scanned.")
         if not claims:
             refresh = " A refresh drops a deleted role too: check that its block is gone." * bool(known.absent_since)
             return Ending(Event.MENDED, f"No state manages it any more.{refresh}")
@@ -95,7 +95,9 @@ class RoleJudge:
         if by := self._evidence.accepted_by.get(guid):
             return Ending(Event.MENDED, f"{_placed(claims)} has the edit, and {by} has accepted it.", by)
         if finding.kind is Kind.ROLE_ALTERED and not self._differs(_definition_in(finding), live):
-            return Ending(Event.MENDED, f"{_placed(claims)} has taken the edit in. Check that the code has it too.")
+            return Ending(
+                Event.MENDED, f"{_placed(claims)} now has the edit in its state. Check that the code has it too."
+            )
         return Ending(Event.MENDED, f"It agrees with {_placed(claims)} again.")
 
     def _claims(self, guid: str) -> list[RoleClaim]:
@@ -201,7 +203,7 @@ class RoleJudge:
         when = f"at {minute(role.updated_on)}" if role.updated_on else None
         who = known.updated_by_name or role.updated_by
         changed = " ".join(filter(None, (when, who and f"by {who}")))
-        held = f"Held by {listed(list(map(str, holders)))}." if holders else "No holder was found."
+        held = f"Assigned to {listed(list(map(str, holders)))}." if holders else "No assignment of it was found."
         places, states = sorted((each.address, each.state) for each in claims), {each.state for each in claims}
         in_state: dict[str, Any] = (
             {"likely_stack": claims[0].state, "likely_stack_reason": "it declares the role"} if claims else {}

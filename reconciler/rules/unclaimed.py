@@ -49,7 +49,7 @@ class UnclaimedJudge:
         if is_orphan(holder, self._evidence):
             return self.orphaned(holder, [former] if former else [], protected)
         if former:
-            reason = f"{placed(former)} lost its assignment, and one made outside Terraform now holds its grant."
+            reason = f"{placed(former)} lost its assignment, and one made outside Terraform now gives the same access."
             certain = former.state not in self._evidence.states.lost
             return collision(
                 Kind.REPLACED,
@@ -78,7 +78,7 @@ class UnclaimedJudge:
         return self._describe(Kind.UNMANAGED, holder, [], f"This assignment is in no Terraform state.{ending}", **more)
 
     def orphaned(self, holder: LiveGrant, claims: Sequence[Claim], protected: str | None) -> Finding:
-        protected = protected or ("a state claims it" if claims else None)
+        protected = protected or ("it is in a Terraform state" if claims else None)
         basis = fix_facts_of(holder, claims=tuple(claims[:1]), is_settled=self._certain)
         reason = "Its principal has been deleted from the directory, so it grants nothing and uses up quota."
         return describe(Kind.ORPHANED, holder, claims, reason, basis, self._evidence.lookups, protected=protected)
@@ -92,7 +92,10 @@ class UnclaimedJudge:
         else:
             known = self._evidence.lookups.directory.known.get(wanted.caller.lower())
             by = f" by {known.name if known else wanted.caller}" if wanted.caller else ""
-            reason = f"A write{by} failed with 409 at {minute(wanted.since)}, because this assignment holds its grant."
+            reason = (
+                f"A write{by} failed with 409 at {minute(wanted.since)}, because this "
+                "assignment already gives the same access."
+            )
             claim = unknown_config(
                 f"{ROLE_ASSIGNMENT}.{Placeholder.NAME}", ROLE_ASSIGNMENT, ClaimType.ASSIGNMENT, holder
             )

@@ -219,7 +219,7 @@ class Doctor:
         return (
             Check(name, "ok", counted(len(files), "file"))
             if files
-            else Check(name, "warning", "it holds no state, so every scan is partial")
+            else Check(name, "warning", "it contains no state, so every scan is partial")
         )
 
     def _storage(self, who: str) -> Iterator[Check]:
@@ -253,7 +253,9 @@ class Doctor:
             try:
                 probed = channel.probe()
                 if failure := failure_of(channel, self.store):
-                    yield Check(failure.subject, "failed", failure.reason, "mend it; the next `notify` tries again")
+                    yield Check(
+                        failure.subject, "failed", failure.reason, "fix the error above; the next `notify` tries again"
+                    )
                 else:
                     yield Check(f"channel {channel.name}", "ok", probed)
             except ReconcilerError as error:

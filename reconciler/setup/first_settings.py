@@ -16,12 +16,12 @@ from reconciler.transport.files import Replacement, replace_files
 
 STORE = ".reconciler"
 _TEMPLATE = """\
-# Settings of rbac-reconciler. Its commands find this file by themselves. It holds no secret, so you can commit it.
+# Settings of rbac-reconciler. Its commands find this file by themselves. It contains no secret, so you can commit it.
 
 # The subscriptions and management groups to scan. With none, every subscription that you can see.
 scopes = {scopes}
 
-# The folder that records the findings, and holds what `restore` needs to undo a removal.
+# The folder that records the findings, and keeps what `restore` needs to undo a removal.
 store = "{store}"
 
 [states]

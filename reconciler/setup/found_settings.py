@@ -78,7 +78,7 @@ def check_found(path: Path, document: Mapping[str, Any], arm_endpoint: str) -> N
 def refusal(path: Path, problems: list[str]) -> InputError:
     lines = "".join(f"\n  {each}" for each in problems)
     return InputError(
-        f"{path} was found, not named, so it could be someone else's. In such a file:{lines}\n"
+        f"{path} was found automatically, so it could be someone else's. In such a file:{lines}\n"
         f"If you trust it, name it with --config or RECONCILER_CONFIG. To ignore it, set {FIND_VARIABLE}=false."
     )
 

@@ -93,7 +93,7 @@ class StateSearch:
                 raise
             return "named like a container for states, but its blobs could not be listed"
         if states := [each.name for each in blobs if ".tfstate" in each.name or "terraformlockid" in each.metadata]:
-            return f"holds {listed(states, 2)}"
+            return f"contains {listed(states, 2)}"
         return "named like a container for states" if is_named_so and blobs else ""
 
     def _each(

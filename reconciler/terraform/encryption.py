@@ -77,7 +77,9 @@ class Keyring:
                 return plain
         if failures:
             raise max(failures, key=lambda each: each.transient)
-        raise _locked_out(f"and no key at hand opens it: check TF_ENCRYPTION, with its `aad` if it has one, {_PULL}")
+        raise _locked_out(
+            f"and none of the given keys decrypts it: check TF_ENCRYPTION, with its `aad` if it has one, {_PULL}"
+        )
 
     def _keys(self, envelope: _Envelope, secrets: _Secrets, failures: list[ReadError]) -> Iterator[bytes]:
         """An alias may replace an entry's name, so each is known by its fields."""

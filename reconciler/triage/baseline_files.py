@@ -23,7 +23,7 @@ class BaselineFiles:
         if self._to_write is None:
             return
         if not report.complete:
-            say(f"The evidence is partial, so {self._to_write} was not written.")
+            say(f"The results are incomplete, so {self._to_write} was not written.")
             return
         written = baseline.write_baseline(self._to_write, report)
         self._known = written if self._known is None else self._known

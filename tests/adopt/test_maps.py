@@ -69,10 +69,10 @@ def test_an_empty_list_opens_up_unless_its_neighbours_would_have_to_move(repo, b
 @pytest.mark.parametrize(
     ("more", "grant", "why"),
     [
-        ("", {"role": CONTRIBUTOR}, "cannot carry its role"),
-        ("", {"scope": RESOURCE}, "can carry its scope"),
-        ("", {"description": "why"}, "cannot carry its description"),
-        ("", {"condition": "@Resource[x] StringEquals 'y'"}, "cannot carry its condition"),
+        ("", {"role": CONTRIBUTOR}, "cannot express its role"),
+        ("", {"scope": RESOURCE}, "can express its scope"),
+        ("", {"description": "why"}, "cannot express its description"),
+        ("", {"condition": "@Resource[x] StringEquals 'y'"}, "has no argument for its condition"),
         (
             'resource "azuread_group_member" "also" {\n  for_each = toset(local.readers)\n}\n',
             {},
@@ -125,7 +125,7 @@ def test_a_field_that_the_type_would_drop_cannot_carry_a_description(repo):
     repo.stack(main.replace("each.value.description", "try(each.value.description, null)"), tfvars=FLAT_VALUES)
     repo.seed(key="team-reader")
     repo.estate.unmanaged(description="why")
-    assert "cannot carry its description" in repo.adopt_one()["remark"]
+    assert "cannot express its description" in repo.adopt_one()["remark"]
 
 
 def test_a_validation_that_would_refuse_the_entry_keeps_it_out(repo):

@@ -61,7 +61,7 @@ def test_triage_takes_several_and_check_refuses_a_second(repo, second, tmp_path)
 def test_another_repositorys_finding_is_counted_unless_it_is_named(repo, second):
     run = repo.adopt()
     assert (run.code, adopted(run), passed(run)) == (0, ["ours"], {"elsewhere": 1})
-    assert "1 finding passed over: 1 of another team" in repo.estate.run("adopt", "--repo", repo.path).out
+    assert "1 finding skipped: 1 of another team" in repo.estate.run("adopt", "--repo", repo.path).out
     assert "no folder" in repo.refusal(id_of(repo.estate, "theirs"))
 
 

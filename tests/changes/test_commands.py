@@ -91,7 +91,7 @@ def test_an_acknowledgement_protects_its_assignment_after_the_finding_changes_ki
 def test_without_yes_and_a_terminal_nothing_is_changed(bench):
     run = bench.estate.run("remove", bench.found(bench.estate.replaced()[1]), stdin="y\n")
     assert (run.code, bench.writes(), bench.journal()) == (0, [], [])
-    assert "Access lapses briefly" in run.out
+    assert "Access is briefly lost" in run.out
 
 
 @pytest.mark.parametrize(("answer", "writes"), [(b"y\n", ["DELETE"]), (b"\n", [])])
@@ -171,8 +171,11 @@ def test_a_dry_run_lists_every_gate_and_each_way_past_once(bench):
     assert run.code == 0
     assert run.out.count("- opted-in: ") == 2
     assert run.out.count("- made-by-a-person: it was made by terraform") == 1
-    assert run.out.count('opted-in (holds 2): list "redundant" in changes.remove.kinds') == 1
-    assert "0 changes would be made, 2 held back (1 only waiting to be opted in or to fall due)." in run.out
+    assert run.out.count('opted-in (blocks 2): list "redundant" in changes.remove.kinds') == 1
+    assert (
+        "0 changes would be made, 2 blocked (1 only waiting for their date, or to be turned on in the settings)."
+        in run.out
+    )
 
 
 def test_dry_runs_do_not_start_the_grace_period(bench):

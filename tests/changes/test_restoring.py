@@ -60,7 +60,7 @@ def test_restoring_a_swap_says_that_terraforms_assignment_makes_way(bench):
     managed, twin = bench.estate.replaced()
     finding = bench.found(twin)
     bench.remove(finding)
-    assert "Terraform's own assignment makes way" in bench.estate.run("restore", finding).out
+    assert "Terraform's own assignment is deleted first" in bench.estate.run("restore", finding).out
     bench.restore(finding)
     assert (bench.tenant.get(managed), bench.tenant.get(twin)["id"]) == (None, twin)
 

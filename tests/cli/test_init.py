@@ -60,7 +60,7 @@ def test_from_nothing_to_a_first_scan(blob_estate, azurite, tenant):
     subprocess.run(["git", "init", "-q"], check=True)
     run = cli("init", "--yes")
     assert (run.code, written()) == (0, ([], [blob_estate.source]))
-    assert "(holds app.tfstate)" in run.out
+    assert "(contains app.tfstate)" in run.out
     assert "ok      sign-in" in run.out
     assert run.out.endswith("\nNext, run: rbac-reconciler scan\n")
     assert cli("scan", "--format", "json").kinds == cli("findings", "--format", "json").kinds == ["unmanaged"]

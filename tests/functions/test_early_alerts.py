@@ -203,7 +203,7 @@ def test_an_owner_that_is_taken_back_within_settle_is_told(app, teams, client):
     app.timer("notify_timer")
     assert teams == []
     later(app, minutes=6)
-    assert "Came and went (1)\nunmanaged: Owner for guest" in told(teams)
+    assert "Appeared and already resolved (1)\nunmanaged: Owner for guest" in told(teams)
 
 
 def test_terraform_s_own_applies_stay_silent(app, teams):
@@ -265,7 +265,7 @@ def test_an_owner_that_a_burst_s_list_does_not_show_yet_is_not_lost(app, teams, 
         app.event(write_event(owner, client=AZURE_CLI))
     app.estate.tenant.revoke(owner)
     later(app, minutes=6)
-    assert "Came and went (1)\nunmanaged: Owner for guest" in told(teams)
+    assert "Appeared and already resolved (1)\nunmanaged: Owner for guest" in told(teams)
 
 
 def test_a_widened_role_goes_from_its_event_to_a_card_with_no_timer(app, teams):

@@ -56,7 +56,7 @@ def test_a_group_that_may_not_be_listed_hides_nothing_and_protects(bench, estate
 
     finding = estate.scan().only
 
-    assert "may cover it" in finding["protected"]
+    assert "may apply to it" in finding["protected"]
     assert "not-owned" in estate.json("remove", finding["id"], "--yes").gates
 
 

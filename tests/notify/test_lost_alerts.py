@@ -98,7 +98,7 @@ ENDINGS = {
         lambda estate, owner: estate.configure(f'[[exemptions]]\nreason = "ticket 7"\nassignment = "{owner}"'),
         "It is still in place, and exempt: ticket 7",
     ),
-    "adopted": (lambda estate, owner: estate.hold(claim("admin", estate.tenant.get(owner))), "holds it now"),
+    "adopted": (lambda estate, owner: estate.hold(claim("admin", estate.tenant.get(owner))), "manages it now"),
     "gone": (lambda estate, owner: estate.tenant.revoke(owner), "no longer in Azure"),
     "removed": (lambda estate, _: estate.run("remove", estate.records()[0]["id"], "--yes"), "It was removed by"),
 }

@@ -89,7 +89,7 @@ def test_a_week_with_partial_evidence_says_so(estate, teams):
     estate.configure(WEEKLY)
     estate.put("app.tfstate", b'{"version": 4, "resources": [')
     tell(estate)
-    assert "One is overdue after 30 days. The evidence is partial" in text_of(teams[0])
+    assert "One is overdue after 30 days. The results are incomplete" in text_of(teams[0])
 
 
 def test_a_message_leads_with_who_got_what_folds_the_code_and_links_without_a_key(deployed, teams, mailbox):

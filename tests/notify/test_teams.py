@@ -208,7 +208,7 @@ def test_the_report_has_each_team_s_share_with_an_owner(estate, channels):
     [
         ({"name": "a", "states": ["b"]}, "also named a"),
         ({"name": "b"}, "needs `states`, `scopes` or both"),
-        ({"name": "none", "states": ["b"]}, "stands for what has no team"),
+        ({"name": "none", "states": ["b"]}, "is reserved for findings that have no team"),
         ({"name": "b", "scopes": [GROUP.upper()]}, "two teams have"),
     ],
 )

@@ -71,7 +71,7 @@ def test_each_page_answers_as_the_command_does(estate, tenant, page, address, re
 
     page.get_by_label("Disabled accounts").check()
     expect(page.locator("#access-rows tr")).to_contain_text(["Lee (disabled)"])
-    expect(page.locator("#access-doubts")).to_contain_text("the members of groups, which hold 1 grant here")
+    expect(page.locator("#access-doubts")).to_contain_text("the members of groups, which have 1 grant here")
 
     page.get_by_label("Disabled accounts").uncheck(), page.get_by_label("Can grant roles").uncheck()
     for label, scope in (("rg-app", GROUP), ("management group corp", "corp")):

@@ -230,7 +230,7 @@ def test_a_finding_about_a_role_shows_its_holders_and_is_acknowledged(deployed, 
     role.write([*ACTIONS, GRANT])
     deployed.full_scan()
     page.goto(f"{app.url}/api/view?finding={deployed.findings()[0]['id']}")
-    expect(page.locator(".finding .grant")).to_contain_text("held by ops")
+    expect(page.locator(".finding .grant")).to_contain_text("assigned to ops")
     expect(page.locator(".about")).to_contain_text(GRANT)
     acknowledge(page, "agreed")
     expect(page.locator(".acknowledgement")).to_contain_text("agreed")

@@ -74,7 +74,7 @@ class TestOverview:
         page = show(full_report(gaps=[Gap(f"state-{number}", "access was denied") for number in range(7)]))
         expect(page.get_by_text("state-0: access was denied")).to_be_in_viewport()
         expect(page.locator("#gaps summary")).to_have_text("2 more")
-        expect(page.locator(".verdict .badge").first).to_have_text("Partial evidence")
+        expect(page.locator(".verdict .badge").first).to_have_text("Incomplete results")
         expect(page.locator(".good")).to_have_count(0)
 
     def test_states_with_trouble_come_first(self, show):

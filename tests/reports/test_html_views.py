@@ -36,10 +36,10 @@ READ = {
 
 def test_only_a_whole_and_recent_reading_is_green(show):
     page = show(report(**READ), now=NOW + timedelta(hours=3))
-    expect(page.locator(".good")).to_have_text("Complete evidence")
+    expect(page.locator(".good")).to_have_text("Complete results")
     expect(page.locator("#standing dd")).to_have_text(
         [
-            "3 assignments in 1 scope, and 1 state with 3 claims",
+            "3 assignments in 1 scope, and 1 state with 3 assignments",
             "Nothing",
             "2026-03-02 09:30 UTC, 3 hours ago",
             "None",
@@ -54,10 +54,10 @@ def test_only_a_whole_and_recent_reading_is_green(show):
         ({"counts": Counts(), "scopes": []}, "No assignment was read", "0 assignments in 0 scopes"),
         ({"not_read": [Gap("the other half", "left out")]}, "Not everything was read", "the other half"),
         ({"states": []}, "No state was read", "0 states"),
-        ({"states": [state("app.tfstate")]}, "No state holds an assignment", "0 claims"),
+        ({"states": [state("app.tfstate")]}, "No state has an assignment", "0 assignments"),
         ({"states": [state("new.tfstate", StateStatus.STARTING)]}, "A state is empty", "new.tfstate (empty)"),
         ({"states": [*READ["states"], state("far", StateStatus.VANISHED)]}, "A state could not be read", "far"),
-        ({"pending": [finding(pending="It is young.")]}, "Not everything was judged", "3 assignments"),
+        ({"pending": [finding(pending="It is young.")]}, "Not everything was checked", "3 assignments"),
         ({"filter": "severity critical"}, "Filtered", "severity critical"),
     ],
 )

@@ -66,7 +66,7 @@ def test_an_uncertain_finding_is_marked():
 
 def test_a_partial_report_says_what_was_not_read():
     text = visible_text(render_markdown(report(gaps=[Gap("network.tfstate", "access was denied")])))
-    assert "The evidence is partial." in text
+    assert "The results are incomplete." in text
     assert "network.tfstate: access was denied" in text
 
 
@@ -95,7 +95,7 @@ def test_long_lists_and_wide_characters_stay_under_the_limit():
     findings = [finding(number, reason=long * 50, description=long) for number in range(100)]
     text = render_markdown(report(*findings, gaps=gaps, not_read=gaps, not_judged=gaps, notes=[long] * 100))
     assert len(text.encode()) < COMMENT_LIMIT
-    assert "The evidence is partial." in text
+    assert "The results are incomplete." in text
     assert "\n### " in text
 
 

@@ -66,8 +66,8 @@ def test_text_stays_text(text, shown):
 @pytest.mark.parametrize(
     ("rendered", "words"),
     [
-        (report(finding(), gaps=[Gap("app.tfstate", "locked")]), "The evidence is partial"),
-        (report(gaps=[Gap("app.tfstate", "locked")]), "The evidence is partial"),
+        (report(finding(), gaps=[Gap("app.tfstate", "locked")]), "The results are incomplete"),
+        (report(gaps=[Gap("app.tfstate", "locked")]), "The results are incomplete"),
         (report(finding(), filter="role Reader"), "Filtered by role Reader"),
         (report(finding(1), finding(2), finding(3)), "Only the worst 2 are listed"),
     ],

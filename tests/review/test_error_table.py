@@ -63,7 +63,7 @@ REPLIES = [
     ("InvalidApiVersionParameter", "The api-version '2022-04-01' is invalid.", "invalid-scope", "resourceGroups"),
     ("ResourceGroupNotFound", "Resource group 'a' could not be found.", "scope-not-found", "`id`"),
     ("ScopeLocked", LOCKED, "scope-locked", "a lock on resource group rg-app"),
-    ("RoleAssignmentLimitExceeded", "No more role assignments can be created.", "assignment-limit", "reclaimed"),
+    ("RoleAssignmentLimitExceeded", "No more role assignments can be created.", "assignment-limit", "can be removed"),
     ("CannotDeleteLastRbacAdminAssignment", "Cannot delete the last", "last-owner", "next owner"),
     ("ReadOnlyDisabledSubscription", "The subscription is disabled", "subscription-disabled", "enabled"),
     ("RequestDisallowedByPolicy", "Resource 'a' was disallowed by policy.", "azure-policy", "principal_type"),

@@ -168,7 +168,7 @@ def test_an_error_that_the_logs_own_state_has_fixed_since_is_no_double_claim(exp
     log = f"{ASSIGNMENT}.kept: Refreshing state... [id={kept}]\n" + planned() + error(NEW_409)
     run = explain(log)
     assert (run.code, run.only["causes"]) == (1, ["cleared"])
-    assert "has taken in" in run.only["reason"]
+    assert "has imported" in run.only["reason"]
 
 
 def test_a_log_without_a_known_error_reads_nothing(explain, standin):

@@ -274,7 +274,7 @@ def test_a_full_subscription_shows_what_can_be_reclaimed(estate, explain):
     quota = {"scope": SUBSCRIPTION_SCOPE, "used": 2, "limit": 2, "reclaimable": 1, "name": "Subscription 11111111"}
     assert estate.scan().json["quotas"] == [quota | {"savings": [], "is_assumed": False}]
     run = explain(error("RoleAssignmentLimitExceeded: No more role assignments can be created."))
-    assert "reclaimed" in fix_text(run.only)
+    assert "can be removed" in fix_text(run.only)
 
 
 # https://github.com/Azure/enterprise-azure-policy-as-code/issues/1126

@@ -159,7 +159,7 @@ def test_what_only_a_copy_claims_is_reported_and_never_changed(estate, tenant):
     finding = estate.scan().only
 
     assert not finding["certain"]
-    assert "app.tfstate.backup claims it, with another condition" in finding["protected"]
+    assert "app.tfstate.backup has it, with another condition" in finding["protected"]
     assert "not-owned" in estate.json("remove", finding["id"], "--yes").gates
 
 

@@ -132,7 +132,7 @@ def test_a_subscription_that_drops_out_of_view_is_partial_until_it_is_forgotten(
     estate.unmanaged()
     estate.scan()
     tenant.add_subscription(SUBSCRIPTION)
-    assert "dropped out of view" in estate.scan().json["gaps"][0]["reason"]
+    assert "can no longer be seen" in estate.scan().json["gaps"][0]["reason"]
     assert statuses(estate) == [("unmanaged", "open")]
     assert estate.run("scopes", "forget", SUBSCRIPTION).code == 0
     assert (estate.scan().code, estate.records()) == (0, [])
@@ -277,7 +277,7 @@ def test_no_removal_is_printed_for_what_an_unread_state_may_own(estate):
     assert cli(*without_store).out.count("az role assignment delete") == 2
     estate.put("other.tfstate", ENCRYPTED)
     printed = cli(*without_store).out
-    assert ("az role assignment delete" in printed, printed.count("Mend the gaps")) == (False, 2)
+    assert ("az role assignment delete" in printed, printed.count("Fix the read errors")) == (False, 2)
 
 
 def test_the_list_of_scopes_says_that_a_ledger_is_damaged(estate):
@@ -290,7 +290,9 @@ def test_the_list_of_scopes_says_that_a_ledger_is_damaged(estate):
 
 def test_a_scope_of_which_the_files_have_no_row_is_said_to_be_unread():
     run = cli("scan", "--live", REPOSITORY / "reconciler/example/live", "--scope", OTHER, "--format", "json")
-    assert "the files hold no row in it" in [gap["reason"] for gap in run.json["gaps"] if gap["subject"] == OTHER]
+    assert "the exports have no assignment in this scope" in [
+        gap["reason"] for gap in run.json["gaps"] if gap["subject"] == OTHER
+    ]
 
 
 def test_an_exemption_that_has_expired_or_fits_nothing_is_noted(estate):

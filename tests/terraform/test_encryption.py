@@ -38,7 +38,7 @@ def test_it_opens_once_the_passphrase_is_there_although_the_state_is_unchanged(e
     old = 'key_provider "pbkdf2" "old" { passphrase = "an earlier passphrase" }'
     monkeypatch.setenv("TF_ENCRYPTION", old)
     run = estate.scan()
-    assert run.code == 3 and "no key at hand opens it" in run.out and "earlier" not in run.out + run.err
+    assert run.code == 3 and "none of the given keys decrypts it" in run.out and "earlier" not in run.out + run.err
     for text in (f'{old}\nkey_provider pbkdf2 new {{\n passphrase="{PASSPHRASE}" // ours\n}}', json.dumps(AS_JSON)):
         monkeypatch.setenv("TF_ENCRYPTION", text)
         piped = cli("scan", "--state", "-", "--format", "json", stdin=json.dumps(sealed))
@@ -53,7 +53,7 @@ def test_it_opens_once_the_passphrase_is_there_although_the_state_is_unchanged(e
         (lambda each: with_meta(each, salt=None, ciphertext_blob="AA=="), "tofu state pull"),
         (lambda each: with_meta(each, salt=None, ciphertext="AA==", key_version="1"), "encryption.vault_keys"),
         (lambda each: with_meta(each, salt=None, ciphertext="AA==", key_version="../../secrets"), "tofu state pull"),
-        (lambda each: each | {"encrypted_data": each["encrypted_data"][:8]}, "no key at hand"),
+        (lambda each: each | {"encrypted_data": each["encrypted_data"][:8]}, "none of the given keys"),
         (lambda each: each | {"encrypted_data": "not base64"}, "encrypted"),
         (lambda each: each | {"encryption_version": "v1"}, "does not know"),
     ],

@@ -56,7 +56,7 @@ def test_workspaces_that_may_not_be_listed_are_unknown_and_keep_their_claims(bac
     run = backend.scan()
     reason = reason_of(run)
     assert "403 AccessDenied: User: arn:aws:iam::123456789012:user/ci is not authorized" in reason
-    assert "Allow s3:ListBucket for the prefix env:/. Workspaces' states lie there" in reason
+    assert "Allow s3:ListBucket for the prefix env:/. The states of workspaces are kept there" in reason
     assert guid("dev") not in [each["principal_id"] for each in run.findings]
     assert reason_of(backend.scan()) == reason
 

@@ -315,7 +315,8 @@ def _refusal(stack: Stack, options: Sequence[_Files], why_shared: str) -> str:
     name = "the root module" if folder.name == "." else folder.name
     reason = (
         f"{name} serves several environments{f', or may, since {why_shared}' if why_shared else ''}, "
-        f"and an import would reach them all. Nothing tells that of {stack.state or 'this one'} from the others: "
+        "and an import would reach them all. The environment of "
+        f"{stack.state or 'this state'} could not be identified: "
         f"{'; '.join(tried)}. Give {' or '.join(flags)}"
     )
     if why_shared:

@@ -200,7 +200,9 @@ class AzureLive:
                 direct = {ids.last_segment(each): self.reader.assignment(each) for each in doubted}
                 listed = {each.name: each for each in live.assignments if each.name in direct}
                 if not live.assignments and any(direct.values()):
-                    gaps.append(Gap(scope, "its list of assignments came back empty, and it is not", transient=True))
+                    gaps.append(
+                        Gap(scope, "Azure returned an empty list, although the scope has assignments", transient=True)
+                    )
                 if any(found != listed.get(name) for name, found in direct.items()):
                     others = [each for each in live.assignments if each.name not in direct]
                     live = replace(live, assignments=[*others, *filter(None, direct.values())])

@@ -35,7 +35,7 @@ class RoleLookups:
             try:
                 self._catalog.get(document, suffices, lambda catalog: self._renewed(catalog, needed, live, document))
             except ReadError as error:
-                gap = optional_gap(SUBJECT, "names and powers may be missing", error)
+                gap = optional_gap(SUBJECT, "role names and permissions may be missing", error)
                 return self.known, Unread(not_read=(gap,))
             return self.known, Unread()
 

@@ -99,7 +99,7 @@ class ExportedLive:
         empty += [each for each in below if ids.is_subscription(each) and not self.covers(each)]
         unplaced = (each for each, answer in answers.items() if answer is None and ids.is_subscription(each))
         gaps = (
-            *(Gap(each, "the files hold no row in it") for each in empty),
+            *(Gap(each, "the exports have no assignment in this scope") for each in empty),
             *(Gap(each, f"the files do not show whether it lies below {listed(groups)}") for each in unplaced),
         )
         return {watch_keys(scopes)[0]: Watched(now, tuple(targets), gaps=(*self._gaps, *gaps))}
@@ -115,7 +115,9 @@ class ExportedLive:
         eligibilities = [each for root in (*roots, *below) for each in exports.eligibilities.get(root, ())]
         active = [each for root in roots for each in exports.active_schedules.get(root, ())]
         has_pim = bool(exports.eligibilities or exports.active_schedules)
-        no_pim = Gap("PIM", "the files hold no schedule, so an activation would look like a standing assignment")
+        no_pim = Gap(
+            "PIM", "the exports have no PIM schedules, so an activated role would look like a permanent assignment"
+        )
         not_read = [*exports.not_read, *(() if has_pim else (no_pim,))]
         return Live(
             target,
@@ -134,7 +136,7 @@ class ExportedLive:
         return matched.live
 
     def directory(self, principals: Collection[str]) -> tuple[Directory, tuple[Gap, ...]]:
-        gap = Gap(DIRECTORY, "files cannot show which principals are deleted, or who a creator is")
+        gap = Gap(DIRECTORY, "exports do not show which principals are deleted, or whether a creator is a person")
         return Directory(self._exports.principals), (gap,)
 
     def hierarchy(self, groups: Collection[str]) -> tuple[Hierarchy, tuple[Gap, ...]]:
@@ -159,7 +161,7 @@ class ExportedLive:
     def assignments_at(self, scope: str) -> list[Assignment] | Gap:
         normalized, exports = ids.normalize(scope), self._exports
         if not self.covers(root := ids.root_of(normalized)):
-            return Gap(f"the assignments at {scope}", "the files hold no row there")
+            return Gap(f"the assignments at {scope}", "the exports have no assignment there")
         inherited = [
             each for above in sorted(exports.above(root)) for each in exports.assignments.get(above, {}).values()
         ]

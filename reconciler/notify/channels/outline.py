@@ -105,9 +105,9 @@ def outline(digest: Digest) -> list[MessageSection]:
         notices("Planned removals", digest.planned),
         notices("The reconciler itself", digest.trouble),
         MessageSection("New", len(digest.new), news(digest.new), findings),
-        notices("Grants that can grant roles", digest.privileged),
-        MessageSection("Worse than when told", len(digest.worse), news(digest.worse), findings),
-        MessageSection("Came and went", len(digest.passed), in_brief(digest.passed), resolved),
+        notices("Assignments that allow granting roles", digest.privileged),
+        MessageSection("Worse since the last alert", len(digest.worse), news(digest.worse), findings),
+        MessageSection("Appeared and already resolved", len(digest.passed), in_brief(digest.passed), resolved),
         MessageSection("Found by the first scan", len(digest.backlog), worst, findings, _summary(digest.backlog)),
         MessageSection("Still open", len(digest.reminders), to_decide(digest.reminders), findings),
         MessageSection("Resolved", len(digest.resolved), in_brief(digest.resolved), resolved),
@@ -162,7 +162,11 @@ def _made(finding: Finding) -> str | None:
 
 
 def _finding(finding: Finding, digest: Digest) -> MessageItem:
-    doubt = None if finding.certain else f"not certain: {finding.protected or 'what was not read may own it'}"
+    doubt = (
+        None
+        if finding.certain
+        else f"not certain: {finding.protected or 'something that could not be read may manage it'}"
+    )
     when = f"made {minute(finding.created_on)}" if finding.created_on else None
     sentences = (
         " · ".join(filter(None, (finding.severity.capitalize(), finding.kind, when, doubt))),

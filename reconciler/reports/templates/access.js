@@ -98,7 +98,7 @@ class AccessList {
     return [
       values.scope && ![...lineageOf(values.scope)].some((each) => each in DATA.access.scopes && (each === values.scope || each.startsWith("/subscriptions/"))) &&
         "That scope was not read as a whole, so it may have more access than this.",
-      groups && `Not searched: the members of groups, which hold ${counted(groups, "grant")} here. ${how} to list them.`,
+      groups && `Not searched: the members of groups, which have ${counted(groups, "grant")} here. ${how} to list them.`,
       unknown && `For ${counted(unknown, "grant")}, it is not known whether the account is a guest or disabled.`,
       undated && `Also listed: ${counted(undated, "grant")} with no date of change.`,
     ];

@@ -22,7 +22,7 @@ function asImports(findings, filter) {
     ready < imports.length && `The blocks of ${number(imports.length - ready)} more are commented out. Each says what to do first.`,
     DATA.scanned && `Scanned: ${DATA.scanned}.`,
     filter && `Filtered by ${filter}.`,
-    DATA.isPartial && "The evidence is partial.",
+    DATA.isPartial && "The results are incomplete.",
   ];
   const stacks = new Map();
   for (const finding of imports) (stacks.get(finding.stack) ?? stacks.set(finding.stack, []).get(finding.stack)).push(finding.imports);

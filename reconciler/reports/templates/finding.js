@@ -37,7 +37,7 @@ function findingSummary(finding) {
       finding.acknowledgement && span("badge", finding.is_silenced ? "acknowledged" : "acknowledged earlier"),
       finding.removal && span("badge", "removal scheduled"),
     ),
-    finding.is_a_role ? pair("grant", finding.role, `custom role, held by ${finding.principal}`) : pair("grant", finding.principal, finding.role),
+    finding.is_a_role ? pair("grant", finding.role, `custom role, assigned to ${finding.principal}`) : pair("grant", finding.principal, finding.role),
     pair("place", finding.place, finding.within),
     pair("created", finding.created?.slice(0, 10), finding.is_a_role && finding.creator ? `changed by ${finding.creator}` : finding.creator),
     finding.acknowledgement && span("printed muted", `Acknowledged ${finding.acknowledgement}`),
@@ -50,7 +50,7 @@ function findingBody(finding) {
     "body",
     element("p", { className: "reason" }, finding.reason),
     finding.supersedes && paragraph("muted", "It took the place of the finding ", linkTo(finding.supersedes), "."),
-    !finding.certain && element("p", { className: "muted" }, "Uncertain: the evidence does not settle this. Check before you act."),
+    !finding.certain && element("p", { className: "muted" }, "Uncertain: what could be read is not enough to confirm this. Check before you act."),
     ...decisions(finding),
     finding.relation && comparison(finding),
     div(

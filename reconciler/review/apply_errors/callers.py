@@ -24,14 +24,15 @@ _ONLY_THIS_ROLE = (
     "ForAnyOfAnyValues:GuidEquals {{{role}}}))"
 )
 _TESTED = {PRINCIPAL_TYPE: "the principal's type", ROLE: "the role", PRINCIPAL: "the principal"}
-_LOOK_FIRST = "See what it holds before you grant anything."
+_LOOK_FIRST = "Check which roles it has before you grant anything."
 _WAIT = "Wait up to 10 minutes, sign in again, and run the apply again. No further role is needed."
 _ORDER = "If the same apply makes the grant, let what needs it depend on a time_sleep that depends on the assignment."
 _KEEP_TO_IT = (
-    "A condition judges a delete by the assignment that is there, so no argument helps. Ask whoever set the condition "
+    "On a delete, the condition is tested against the existing assignment, so no "
+    "argument helps. Ask whoever set the condition "
     "to remove this one assignment."
 )
-_NO_GROUPS = " The files do not show what it holds through groups."
+_NO_GROUPS = " The files do not show which roles it has through groups."
 
 
 class _Holdings(NamedTuple):
@@ -84,7 +85,7 @@ def refused(question: Question) -> Diagnosis:
         steps.append(note(f"If it has no such role: {_needed(question, action)}"))
         return Diagnosis(reason, _LOOK_FIRST, steps, certain=False)
     is_settled = question.inquiry.reads_azure and not held.has_unknown
-    reason = f"{may_not}. It holds {held.in_words()}."
+    reason = f"{may_not}. It has {held.in_words()}."
     reason += " Contributor leaves out access control." if _lacks_as_contributor(held, action) else ""
     reason += "" if question.inquiry.reads_azure else _NO_GROUPS
     if not is_settled:
@@ -108,7 +109,7 @@ def vault_refused(question: Question) -> Diagnosis:
     if held and held.allowing:
         grant = max(held.allowing, key=lambda each: each.name in made)
         origin = f", which this apply made at {made[grant.name]}" if grant.name in made else _since(grant)
-        reason = f"{refusal}. It holds {held.named(grant)}{origin}, so the grant is live and had not taken effect yet."
+        reason = f"{refusal}. It has {held.named(grant)}{origin}, so the grant is live and had not taken effect yet."
         reason += " Or that grant's condition does not allow this." if grant.condition else ""
         return Diagnosis(reason, _WAIT, [note(_ORDER)], not grant.condition, "vault-role-late", grant.id)
     role = _narrowest_for(question, action)
@@ -121,7 +122,7 @@ def vault_refused(question: Question) -> Diagnosis:
     unseen = [address for assignment, address in made.items() if assignment not in seen]
     if held and not unseen:
         is_settled = question.inquiry.reads_azure and not held.has_unknown
-        reason = f"{refusal}. It holds {held.in_words()}: {missing}." + (
+        reason = f"{refusal}. It has {held.in_words()}: {missing}." + (
             "" if question.inquiry.reads_azure else _NO_GROUPS
         )
         if is_settled:
@@ -177,7 +178,7 @@ def _despite_a_role(question: Question, held: _Holdings, action: str, may_not: s
     ]
     if free := next((each for each, verdict in verdicts if verdict), None):
         reason = (
-            f"{may_not}, although it holds {held.named(free)}{_since(free)}, which allows this. Most likely that role "
+            f"{may_not}, although it has {held.named(free)}{_since(free)}, which allows this. Most likely that role "
             "was too new; or the scope does not exist."
         )
         if action.lower() in _ON_ASSIGNMENTS and free.grant.role not in roles.WELL_KNOWN:
@@ -186,7 +187,7 @@ def _despite_a_role(question: Question, held: _Holdings, action: str, may_not: s
     # The one that comes nearest to allowing it says best what to change.
     blamed = [(each, verdict, _in_the_way(each.condition, action, request)) for each, verdict in verdicts]
     grant, verdict, tested = min(blamed, key=lambda each: (each[1] is False, each[2] != [PRINCIPAL_TYPE], len(each[2])))
-    reason = f"{may_not}. It holds {held.named(grant)}, "
+    reason = f"{may_not}. It has {held.named(grant)}, "
     shown = Step("note", f"The condition of {grant.id}", grant.condition or "")
     shown = shown if grant.condition else _listing(_caller(question), question.scope)
     is_settled = verdict is False
@@ -262,7 +263,7 @@ def _is_delete(question: Question) -> bool:
 
 
 def _set_the_type(question: Question) -> str:
-    return f"A condition sees only what the request holds, so set {question.argument('principal_type')} first."
+    return f"A condition sees only what is in the request, so set {question.argument('principal_type')} first."
 
 
 def _needed(question: Question, action: str) -> str:

@@ -135,7 +135,9 @@ def from_limits(
 
 def _prediction(change: PlannedChange, claim: Claim, diagnosis: Diagnosis) -> Prediction:
     if diagnosis.cause == "follows-planner":
-        return Prediction(claim, diagnosis._replace(reason=f"{change.address} changes hands. {diagnosis.reason}"))
+        return Prediction(
+            claim, diagnosis._replace(reason=f"{change.address} moves to another principal. {diagnosis.reason}")
+        )
     # With a type, Azure takes an id that it does not know for that of a new principal.
     is_unchecked = diagnosis.cause == "client-id" and (claim.principal_type or claim.skips_check)
     outcome = "give the role to nobody" if is_unchecked else "fail"

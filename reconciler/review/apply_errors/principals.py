@@ -102,8 +102,8 @@ def follows_planner(question: Question) -> Diagnosis | None:
         f"whoever makes the plan. The apply takes the role from {old} and gives it to {new}."
     )
     steps = [
-        Step("note", "To leave the role with its holder, give `principal_id` this value", hcl.quote(old)),
-        note("If the role is meant to change hands, name the new principal instead."),
+        Step("note", "To leave the role with its current principal, give `principal_id` this value", hcl.quote(old)),
+        note("If the role is meant to move, name the new principal instead."),
     ]
     return Diagnosis(reason, "Name the principal.", steps, certain=False, cause="follows-planner")
 

@@ -149,7 +149,7 @@ def assignments_in(root: str, inquiry: Inquiry) -> int | None:
 
 def at_limit(reason: str, root: str) -> Diagnosis:
     scan = (PROGRAM, "scan", *(("--scope", root) if root else ()))
-    steps = [command("See what can be reclaimed, such as redundant and orphaned assignments", *scan)]
+    steps = [command("See what can be removed, such as redundant and orphaned assignments", *scan)]
     return Diagnosis(
         reason, "Remove assignments that are not needed, or assign to groups.", steps, cause="assignment-limit"
     )

@@ -183,7 +183,8 @@ ERRORS = (
         "group-type",
         ("GroupTypeNotSupported", "Only security-enabled groups can be used in role assignments"),
         plainly(
-            "The group is not security-enabled. A distribution list or a plain Microsoft 365 group can hold no role.",
+            "The group is not security-enabled. A distribution list or a plain "
+            "Microsoft 365 group cannot be given a role.",
             "Pass a security group. If the group is looked up by name, add `security_enabled = true` to the look-up.",
         ),
     ),
@@ -329,7 +330,7 @@ ERRORS = (
         plainly(
             "The resource's own managed identity is refused, and not the identity that applies. Most likely its grant "
             "is missing or made too late; or the grant is minutes old.",
-            "See what the resource's identity holds. The identity that applies needs no further role.",
+            "Check which roles the resource's identity has. The identity that applies needs no further role.",
             "If the grant is in the code, let the resource depend on a time_sleep that depends on the assignment.",
             "If there is none, give that identity the narrowest role for the action, on the one resource that it uses.",
             certain=False,

@@ -21,7 +21,7 @@ _TERRAFORMS_OWN = re.compile(
     r"|Error: (?:A resource with the ID|.{0,2000}?(?:StatusCode=|unexpected status ))"
 )
 _CHANGES = {Verb.CREATE: "created", Verb.DESTROY: "destroyed"}
-_NOT_A_LOG = "it holds neither Terraform's output nor a known error about a role assignment"
+_NOT_A_LOG = "it contains neither Terraform's output nor a known error about a role assignment"
 _STRAY_REPLACEMENT = "something forces a replacement, and the line `# … must be replaced` above it is missing"
 
 

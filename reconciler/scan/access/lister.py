@@ -118,7 +118,7 @@ class AccessLister:
         readings = gatherer.read(targets, gatherer.index.refresh({each.root for each in targets}))
         estate = _Estate(scopes=[each.scope for each in targets], states=list(readings.states.records), gaps=plan.gaps)
         estate.not_read += [Gap(root, "exclude_scopes leaves it out") for root in plan.left_out]
-        estate.gaps += [] if targets or plan.gaps else [Gap("the exports", "they hold no assignment at all")]
+        estate.gaps += [] if targets or plan.gaps else [Gap("the exports", "they contain no assignment at all")]
 
         def add(live: Live) -> None:
             gathered = gatherer.gather(live, readings)

@@ -89,7 +89,7 @@ class BucketSource:
             if error.code != DENIED:
                 raise
             # OpenTofu passes over this refusal, so credentials that can apply may well get it.
-            why = "Workspaces' states lie there, so without it there is no telling whether you have any"
+            why = "The states of workspaces are kept there, so without it they cannot be found"
             raise ReadError(f"{error}. {why}", status=error.status) from None
 
     def _download(self, key: str, first_bytes: int | None) -> bytes:
