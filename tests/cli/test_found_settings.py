@@ -144,8 +144,9 @@ def test_what_only_narrows_or_holds_back_is_allowed(file):
     assert {key for key in ALLOWED_KEYS if not key.startswith(("exemptions.", "teams."))} <= set(setting_keys())
 
 
-@pytest.mark.parametrize("source", [f"gitlab://{ELSEWHERE}/a", f"hcp://{ELSEWHERE}/a", f"http://{ELSEWHERE}/a/b", "-"])
+@pytest.mark.parametrize("source", ["gitlab://{}/a", "hcp://{}/a", "http://{}/a/b", "-"])
 def test_states_on_other_hosts_are_refused(file, source):
+    source = source.format(ELSEWHERE)
     file(source=source)
     assert_refused(cli("scan"), "states.sources")
 
@@ -170,8 +171,9 @@ def test_only_the_clouds_own_storage_counts_as_azure(url, is_azures):
     assert urls.is_storage_of_cloud(url, PUBLIC_ARM) is is_azures
 
 
-@pytest.mark.parametrize("store", [f"https://{ELSEWHERE}/account/store", "//127.0.0.1/share", r"\\127.0.0.1\share"])
+@pytest.mark.parametrize("store", ["https://{}/account/store", "//127.0.0.1/share", r"\\127.0.0.1\share"])
 def test_the_store_has_to_be_local(file, store):
+    store = store.format(ELSEWHERE)
     file(store=store)
     assert_refused(cli("states"), "store")
 
