@@ -82,7 +82,11 @@ class Router:
         if state and not (own and self._is_only_near(finding)):
             reason = f"no folder of the repository has the backend or the addresses of the state {state}"
             return passed_over(finding, Why.ELSEWHERE, f"{reason}. If one is its stack, name it with --into")
-        why = f"no stack of the team {finding.team} is near it" if state else finding.likely_stack_reason or ""
+        why = (
+            f"no stack of the team {finding.team} has assignments near its scope"
+            if state
+            else finding.likely_stack_reason or ""
+        )
         tied = [] if state else [each.name for each in self._report.states if each.name in why]
         reason = f"{why}. Choose a stack with --into"
         is_ours = any(checkout.has_stack(each) for checkout in self._checkouts for each in tied)

@@ -175,7 +175,7 @@ class StackEditor:
             possible := [each for each in self._to_unknown_principals.get(grant.scope, ()) if _has_role(each, grant)]
         ):
             block = hcl.without_keys(possible[0].address)
-            raise CannotPlaceError(f"{block} is not applied yet, and may be this very grant. Apply it, and scan again")
+            raise CannotPlaceError(f"{block} is not applied yet, and may be the same grant. Apply it, and scan again")
         if found is None and finding.kind in DECLARED_KINDS:
             wanted = finding.addresses[0] if finding.addresses else "the block that wants it"
             raise CannotPlaceError(

@@ -47,7 +47,7 @@ def verified_edit(
             if grant in literal or each.way is AdoptionMethod.IMPORT:
                 refused[grant] = f"--verify refused its edit: {fault}"
             else:
-                literal[grant] = f"--verify refused an edit like its neighbours: {fault}"
+                literal[grant] = f"--verify refused an edit modelled on similar code: {fault}"
     raise CannotPlaceError(f"--verify found a fault in each of {_MOST_PLANS} plans. Adopt fewer grants at once")
 
 

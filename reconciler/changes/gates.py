@@ -165,7 +165,10 @@ def not_acknowledged(p: Proposal) -> Objection:
 def not_our_own(p: Proposal) -> Objection:
     callers = p.fresh.callers if p.fresh else ()
     if "" in callers:
-        return "the token does not say who is signed in, so it may be their own access", "sign in another way"
+        return (
+            "the token does not say who is signed in, so it may be their own access",
+            "sign in with another kind of credential",
+        )
     own, members = {*p.settings.own_principals, *callers}, p.fresh.members if p.fresh else frozenset()
     if p.finding.principal_id in own:
         return "it is the access of the reconciler, or of whoever runs it", "have someone else change it"
@@ -278,7 +281,7 @@ def reminded(p: Proposal) -> Objection:
     if p.scheduled and p.now < p.scheduled.due:
         return f"it is to be removed {p.scheduled}", f"wait, or {_BY_HAND}"
     if p.due is None:
-        return "no reminder of its removal has gone out", "run `notify`, and see that a channel works"
+        return "no reminder of its removal has been sent yet", "run `notify`, and see that a channel works"
     return notice_and_grace(p)
 
 
@@ -365,16 +368,19 @@ def notice_and_grace(p: Proposal) -> Objection:
     if p.due is None:
         grace = span(p.settings.changes.grace)
         way = f"once the other checks pass, `remediate --yes` schedules it and `notify` announces it {grace} ahead"
-        return "no notice of its removal has gone out", way
+        return "its removal has not been announced yet", way
     if p.now < p.due:
-        return f"it falls due at {minute(p.due)}, in {span(p.due - p.now)}", f"wait, or {_BY_HAND}"
+        return f"it will be removed at {minute(p.due)}, in {span(p.due - p.now)}", f"wait, or {_BY_HAND}"
     return None
 
 
 def no_surge(p: Proposal) -> Objection:
     if p.due_in_root <= SURGE_COUNT or p.due_in_root <= SURGE_SHARE * p.assignments_in_root:
         return None
-    why = f"{p.due_in_root:,} of the {p.assignments_in_root:,} assignments in {p.finding.root} fall due at once"
+    why = (
+        f"{p.due_in_root:,} of the {p.assignments_in_root:,} assignments in "
+        f"{p.finding.root} are due for removal at once"
+    )
     return f"{why}, which is over {SURGE_SHARE:.0%}", f"check that no state is missing; then {_BY_HAND}"
 
 

@@ -77,7 +77,9 @@ class Remediation:
             if gates.holds(proposal, but=gates.READ_AGAIN):
                 run.report.outcomes.append(preview_of(proposal))
             elif clock() >= deadline:
-                run.report.problems.append(f"The run stopped after {span(_LONGEST_RUN)}. The next one goes on.")
+                run.report.problems.append(
+                    f"The run stopped after {span(_LONGEST_RUN)}. The next run continues with the rest."
+                )
                 return
             elif run.may_go_on():
                 run.attempt(replace(proposal, confirmed=confirmed))

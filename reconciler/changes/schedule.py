@@ -85,7 +85,8 @@ class RemovalScheduler:
             how = (
                 "`remediate` then removes it"
                 if is_opted_in(SCHEDULED, finding, self.settings.changes.remove, self.settings, records.hierarchy)
-                else f'An alert then gives the command, as changes.remove does not opt in to "{SCHEDULED}" there'
+                else "An alert will then give you the command to run, because changes.remove "
+                f'does not include "{SCHEDULED}" there'
             )
             instead = f" It was to be removed {before}." if before else ""
             detail = f"It is to be removed after {last_moment(due)}. {how}.{instead}"

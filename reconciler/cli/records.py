@@ -87,9 +87,10 @@ def states(context: click.Context, store: str | None, config: str | None, output
     catalog = options.wire(config, store=store).stored().catalog.read()
     known = list(catalog.states.values())
     rows = ((each.name, each.status, each.serial, each.claims, _remarks(each)) for each in known)
-    listed = table(("STATE", "STATUS", "SERIAL", "CLAIMS", "REMARKS"), rows, "No states are known.")
+    listed = table(("STATE", "STATUS", "SERIAL", "ASSIGNMENTS", "REMARKS"), rows, "No states are known.")
     listed += "".join(
-        one_line(f"Also read before a change, from an earlier scan: {each}") + "\n" for each in catalog.displaced
+        one_line(f"Source from an earlier scan, still checked before each change: {each}") + "\n"
+        for each in catalog.displaced
     )
     show_text_or_json(output_format, listed, states=known)
 
@@ -141,7 +142,7 @@ def scopes(context: click.Context, store: str | None, config: str | None) -> Non
         for ledger in records.ledgers
         for each in ledger.coverage.values()
     )
-    show(table(("SCOPE", "NAME", "SCANNED", "ASSIGNMENTS", "MANAGED", "EVIDENCE"), rows, "No scan is on record."))
+    show(table(("SCOPE", "NAME", "SCANNED", "ASSIGNMENTS", "MANAGED", "READ"), rows, "No scan is on record."))
     finish_listing(records.damaged)
 
 

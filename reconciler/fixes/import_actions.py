@@ -82,12 +82,12 @@ def declaring(live: LiveGrant, role_name: str | None, finding_id: str, *, time_b
 
 def _cautions(wanted: Claim, live: LiveGrant, name_is_set: bool | None) -> Iterator[Action]:
     if imports.is_unseen(wanted) and not wanted.is_azapi:
-        title = "The config was not seen. Where its block sets any of these, it has to have the same value"
+        title = "Check the resource block. If it sets any of these arguments, they must have these values"
         yield Advise(tuple(imports.live_values(live)), title=title)
         if not wanted.is_pim:
             yield Advise(title=f"If the block sets `{claims.SKIP_CHECK}`, put that under `ignore_changes`.")
     elif wanted.condition in tuple(Hidden):
-        yield Advise(title="The condition that Terraform wanted was not seen: compare it with the live one first.")
+        yield Advise(title="First check that the condition in your code is the same as the live one.")
     elif not same_condition(wanted.condition, live.condition):
         yield Advise(title="The live condition is not the one that Terraform wanted: review it first.")
     if wanted.is_pim:

@@ -63,7 +63,7 @@ def forget_scope(store: Store, scope: str, kept: timedelta) -> None:
 
     watched, ledger = store.watch.read(), store.ledger(key)
     if without(watched) == watched and ledger.read() == Ledger(key):
-        raise InputError(f"The store knows nothing of {scope}. `rbac-reconciler scopes` lists what it does.")
+        raise InputError(f"The store has no scan of {scope}. `rbac-reconciler scopes` lists the scopes that it has.")
     archive(store, key, events.lost_between(ledger.read(), Ledger(key)), kept)
     store.watch.update(without)
     store.custom_roles.update(lambda known: without_root(known, key))

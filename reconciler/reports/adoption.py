@@ -11,9 +11,9 @@ from reconciler.reports.text import section
 
 _LISTED = 5
 _METHODS = {
-    AdoptionMethod.ENTRY: "in maps and lists",
-    AdoptionMethod.CALL: "in module calls",
-    AdoptionMethod.BLOCK: "in blocks of their own",
+    AdoptionMethod.ENTRY: "added to existing maps or lists",
+    AdoptionMethod.CALL: "added as module calls",
+    AdoptionMethod.BLOCK: "added as new resource blocks",
     AdoptionMethod.IMPORT: "declared already",
 }
 _ASSURANCES = {
@@ -60,7 +60,7 @@ def _privileged(adoption: Adoption) -> str:
         for each in (adopted.finding for stack in adoption.stacks for adopted in stack.adopted)
         if each.role_can_grant
     ]
-    return section("These can grant roles. Make sure that each should stay", lines, "red", limit=None)
+    return section("These allow granting roles to others. Check that each is still needed", lines, "red", limit=None)
 
 
 def _diff_line(line: str) -> str:

@@ -32,7 +32,11 @@ def sign_of_template(assignment: Assignment, lookups: Lookups) -> str | None:
     """For one that is a finding all the same."""
     if deployment := deployment_of(assignment, lookups):
         return f"it was made by {deployment}"
-    return "its name is one that Bicep's guid() gives, so a template may have it" if _is_derived(assignment) else None
+    return (
+        "its name looks like the result of Bicep's guid(), so a template may manage it"
+        if _is_derived(assignment)
+        else None
+    )
 
 
 def has_derived_name(assignment: Assignment) -> bool:

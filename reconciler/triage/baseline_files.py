@@ -30,7 +30,10 @@ class BaselineFiles:
         findings = counted(len(written.known_findings), "known finding")
         say(f"Wrote {findings} to {self._to_write}. Commit it, and scan with --baseline.")
         if report.pending:
-            say(f"It lacks {counted(len(report.pending), 'grant')} that may be part of an apply, and may show as new.")
+            say(
+                f"It leaves out {counted(len(report.pending), 'grant')} that may be "
+                "part of an apply, and may show as new."
+            )
 
     def compared(self, whole: Report, shown: Report, store: Store) -> Report:
         """Marks what is new since the file that was read, or else written. `shown` is `whole` after its filters."""

@@ -55,7 +55,7 @@ def read_decisions(path: str, now: datetime, own_reasons: Mapping[str, str]) -> 
         try:
             decision = _decision(number, row, now, day_first)
             if (other := decisions.setdefault(decision.finding_id, decision))[1:] != decision[1:]:
-                raise ValueError(f"row {other.row} decides {decision.finding_id} otherwise")
+                raise ValueError(f"row {other.row} has a different decision for {decision.finding_id}")
         except ValueError as error:
             problems.append(f"row {number}: {error}")
     if problems:
@@ -113,7 +113,9 @@ def _is_typed_over(row: dict[str, str], own_reasons: Mapping[str, str]) -> bool:
 
 def _decision(number: int, row: dict[str, str], now: datetime, day_first: bool | None) -> Decision:
     if row["decision"].lower() not in set(Choice):
-        raise ValueError(f"{shorten(row['decision'], 40)!r} is no decision: give adopt, remove, ack, exempt or nothing")
+        raise ValueError(
+            f"{shorten(row['decision'], 40)!r} is not a decision: give adopt, remove, ack, exempt or nothing"
+        )
     choice = Choice(row["decision"].lower())
     needed = {Choice.ACK: ("id", "reason", "until"), Choice.EXEMPT: ("id", "reason")}.get(choice, ("id",))
     if missing := [each for each in needed if not row[each]]:

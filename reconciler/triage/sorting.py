@@ -58,7 +58,9 @@ def sort_out(
         is_outdated = bool(decision.fingerprint) and not cells.has_fingerprint(decision.fingerprint)
         mismatch = None if is_outdated else cells.mismatch(decision.finding_id, decision.cells, needs_all=is_removal)
         if mismatch and mismatch.fits_another:
-            problems.append(f"row {decision.row}: {mismatch}. Were some columns sorted by themselves? Make a new sheet")
+            problems.append(
+                f"row {decision.row}: {mismatch}. Were some columns sorted without the others? Make a new sheet"
+            )
         elif finding.kind not in _FITS.get(decision.choice, (finding.kind,)):
             problems.append(f"row {decision.row}: `{decision.choice}` does not fit a finding that is {finding.kind}")
         elif (

@@ -72,7 +72,7 @@ def test_an_empty_list_opens_up_unless_its_neighbours_would_have_to_move(repo, b
         ("", {"role": CONTRIBUTOR}, "cannot express its role"),
         ("", {"scope": RESOURCE}, "can express its scope"),
         ("", {"description": "why"}, "cannot express its description"),
-        ("", {"condition": "@Resource[x] StringEquals 'y'"}, "has no argument for its condition"),
+        ("", {"condition": "@Resource[x] StringEquals 'y'"}, "cannot express its condition"),
         (
             'resource "azuread_group_member" "also" {\n  for_each = toset(local.readers)\n}\n',
             {},

@@ -231,7 +231,7 @@ def test_the_limits_of_a_day_and_of_a_surge_hold(opted_in):
     grants = [opted_in.estate.unmanaged(number) for number in range(6)]
     opted_in.schedule(*(each.id for each in opted_in.scan()), days=1)
     run_timers(opted_in, minutes=5)
-    assert "fall due at once" in run_timers(opted_in, days=1)
+    assert "are due for removal at once" in run_timers(opted_in, days=1)
     assert opted_in.writes() == []
     opted_in.tenant.revoke(grants[0])
     opted_in.configure("daily_limit = 2", remove=["scheduled"])

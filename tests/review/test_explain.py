@@ -16,7 +16,7 @@ def answers(run):
 def test_the_id_in_the_error_is_enough(explain, stray):
     run = explain(error(naming(name_of(stray))))
     assert (run.code, answers(run)) == (1, [([THIS], stray, True)])
-    assert "The config was not seen" in fix_text(run.only)
+    assert "Check the resource block" in fix_text(run.only)
 
 
 def test_a_fragment_without_an_address_still_gives_the_import_id(explain, stray):

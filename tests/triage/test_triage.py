@@ -79,7 +79,7 @@ def decided(estate, tmp_path, **decisions):
 
 @pytest.mark.parametrize(
     ("decision", "message"),
-    [("delete", "row 3: 'delete' is no decision"), ("adopt 30d", "takes no `until`"), ("exempt", "is replaced")],
+    [("delete", "row 3: 'delete' is not a decision"), ("adopt 30d", "takes no `until`"), ("exempt", "is replaced")],
 )
 def test_one_faulty_row_changes_nothing(estate, tmp_path, decision, message):
     stray = estate.unmanaged("stray")
@@ -162,7 +162,7 @@ def test_columns_that_were_sorted_by_themselves_change_nothing(estate, tmp_path,
         owner[column], reader[column] = reader[column], owner[column]
     settings = estate.config.read_text()
     run = estate.run("triage", save(tmp_path / "a.csv", [owner, reader]), "--yes")
-    assert run.code == 2 and "row 3: its `" in run.err and "sorted by themselves" in run.err
+    assert run.code == 2 and "row 3: its `" in run.err and "sorted without the others" in run.err
     assert all(map(estate.tenant.get, made)) and estate.config.read_text() == settings
     assert not estate.scan().json["acknowledged"]
 

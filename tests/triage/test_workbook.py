@@ -190,7 +190,7 @@ def test_sorting_only_some_columns_removes_nothing(estate, decided, columns):
     swap(book["Decisions"], columns, 3, 4)
     book.save(file)
     run = estate.run("triage", file, "--yes")
-    assert run.code == 2 and "sorted by themselves" in run.err and all(map(estate.tenant.get, made))
+    assert run.code == 2 and "sorted without the others" in run.err and all(map(estate.tenant.get, made))
 
 
 def test_a_grant_that_has_changed_since_is_left_alone(estate, decided):

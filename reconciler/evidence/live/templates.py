@@ -194,7 +194,7 @@ def _doubt(scope: str, known: Templates, *, is_above: bool, is_closed: bool) -> 
     if known.refusal:
         return f"{_SUBJECT} could not be read in {place}{way}"
     if is_closed:
-        return f"what lies below {place} could not be read{way}"
+        return f"the subscriptions and groups below {place} could not be read{way}"
     return known.doubt and f"{known.doubt} in {place}{way}"
 
 
