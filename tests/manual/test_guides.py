@@ -4,9 +4,10 @@ import re
 import shlex
 
 import pytest
+from openpyxl import load_workbook
 
-from tests.standin import READER
-from tests.support import GROUP, guid
+from tests.standin import READER, SUBSCRIPTION
+from tests.support import GROUP, cli, guid
 from tests.support.states import state
 
 from .pages import assert_shows, blocks, sessions
@@ -76,3 +77,41 @@ def test_the_dry_run_of_a_removal_is_as_quoted(estate):
     found = estate.scan().only["id"]
     [(command, shown)] = sessions("docs/removing.md")
     assert_shows(re.sub(command.split()[-1], found, shown), estate.run("remove", found).out)
+
+
+def test_a_state_that_went_backwards_blocks_changes_until_it_is_accepted(scanned):
+    scanned.unmanaged()
+    scanned.serials["app"] = 0
+    scanned.save()
+    found = scanned.scan().only["id"]
+    assert scanned.json("remove", found).gates == ["accepted-states"]
+    assert scanned.run("states", "accept", "app.tfstate").code == 0
+    assert scanned.json("remove", found).gates == []
+
+
+def test_the_readme_leads_from_init_through_a_workbook_to_an_adopted_grant(estate, tmp_path, monkeypatch):
+    estate.unmanaged()
+    estate.manage("app", GROUP, READER, estate.principal("app"))
+    (tmp_path / "main.tf").write_text(f"""
+terraform {{
+  backend "local" {{
+    path = "states/app.tfstate"
+  }}
+}}
+resource "azurerm_role_assignment" "app" {{
+  scope                = "{GROUP}"
+  role_definition_name = "Reader"
+  principal_id         = "{guid("app")}"
+}}
+""")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("RECONCILER_FIND_CONFIG", "true")
+    started = cli("init", "--scope", SUBSCRIPTION, "--state", "states", "--yes")
+    assert_shows(sessions("docs/first-day.md")[0][1], started.out)
+    assert cli("scan", "--format", "xlsx", "-o", "findings.xlsx").code == 1
+    book = load_workbook("findings.xlsx")
+    book["Decisions"]["A2"] = "adopt"
+    book.save("findings.xlsx")
+    assert cli("triage", "findings.xlsx", "--repo", ".", "--yes").code == 0
+    assert guid("stray") in (tmp_path / "main.tf").read_text()
+    assert "import {" in (tmp_path / "adopted_imports.tf").read_text()
