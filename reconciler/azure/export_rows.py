@@ -158,7 +158,7 @@ def _other_listing(top: dict[str, Any]) -> ExportedRows:
     if isinstance(error := top.get("error"), dict):
         if error.get("code") == "AadPremiumLicenseRequired":
             return ExportedRows([])
-        raise ValueError(f"it holds an error from Azure ({str(error.get('code'))[:80]}) instead of a list")
+        raise ValueError(f"it contains an error from Azure ({str(error.get('code'))[:80]}) instead of a list")
     if "terraformversion" in top or "formatversion" in top:
         raise ValueError("it is a Terraform state or plan, not an export of role assignments")
     rows = top.get("data", top.get("value"))

@@ -115,7 +115,7 @@ class Exports:
                 raise InputError(f"{path}: {error.strerror}") from None
             exports = [file for file in files if file.suffix.lower() in _EXPORT_SUFFIXES]
             if not exports:
-                raise InputError(f"{path}: the folder holds no JSON or CSV export")
+                raise InputError(f"{path}: the folder contains no JSON or CSV export")
             self.not_read += [Gap(str(file), "it is not JSON or CSV") for file in sorted(set(files) - set(exports))]
             yield from map(str, exports)
 

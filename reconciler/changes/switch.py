@@ -26,7 +26,9 @@ def switch_on(store: Store) -> None:
 def forget_settings(store: Store, origin: str) -> None:
     """Drops the store's copy of the restrictions of one settings file."""
     if origin not in shares_of(store.restrictions.read()):
-        raise InputError(f"The store keeps no settings of {origin!r}. `rbac-reconciler changes` lists what it does.")
+        raise InputError(
+            f"The store has no settings from {origin!r}. `rbac-reconciler changes` lists the files that it has."
+        )
     store.restrictions.update(lambda stored: with_share(stored, origin, Restrictions()))
 
 

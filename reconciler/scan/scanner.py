@@ -34,7 +34,7 @@ from reconciler.transport.parallel import THREADS, parallel_map
 
 # The targets whose assignments are in memory at once, and whose names fit one queue message.
 LARGEST_BATCH = 250
-_OUTSIDE = "states have claims or resources there, and it is outside this scan"
+_OUTSIDE = "Terraform has assignments or resources there, but it is outside this scan"
 _NOT_RECORDED = "The store has read Azure itself, and exports may be older, so their findings are not recorded."
 
 
@@ -125,7 +125,7 @@ class Scanner(Gatherer):
     ) -> Report:
         gaps, unscanned = list(plan.gaps), states.claimed_roots - plan.roots - plan.left_out
         if not plan.targets and not gaps and unscanned:
-            gaps.append(Gap("the exports", "they hold no assignment at all, and the states have claims"))
+            gaps.append(Gap("the exports", "they contain no assignment at all, although the states have some"))
         found = [finding for each in results for finding in each.verdict.findings]
         # A later batch knows the holders of the earlier ones too.
         found += filter(None, {guid: each for batch in roles for guid, each in batch.findings.items()}.values())

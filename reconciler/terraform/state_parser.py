@@ -184,7 +184,7 @@ def _objects(document: _Document, name: str) -> tuple[Iterator[_Object], int]:
     if document.version == 3:
         resources = sum(len(module.resources or ()) for module in document.modules or ())
         if len(document.backend) and not resources:
-            raise NotAStateError("it holds only backend settings")
+            raise NotAStateError("it contains only backend settings")
         if document.modules is not None:
             return _v3_objects(document.modules), resources
     if document.version is None and document.format_version:

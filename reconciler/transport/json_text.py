@@ -53,7 +53,7 @@ def decode_one(data: bytes, decoder: msgspec.json.Decoder[T]) -> T:
     except JsonError:
         found = documents(data)
     if len(found) > 1:
-        raise JsonError(f"it holds {len(found)} JSON documents, and one is expected")
+        raise JsonError(f"it contains {len(found)} JSON documents, and one is expected")
     return decode(found[0], decoder)
 
 
@@ -75,5 +75,5 @@ def documents(data: bytes) -> list[memoryview]:
         if data[position : position + 1] in (b",", b"}", b"]"):
             raise JsonError("its beginning is missing")
     if not found:
-        raise JsonError("it is empty" if not data.strip() else "it holds no JSON")
+        raise JsonError("it is empty" if not data.strip() else "it contains no JSON")
     return found

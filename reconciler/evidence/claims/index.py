@@ -80,7 +80,7 @@ class StateIndex:
         """The claims of one state, as the last refresh read it."""
         loaded, lacking = self._load([record], record.roots)
         if lacking:
-            raise ReadError("its indexed claims are missing from the store")
+            raise ReadError("the store's cached copy of its assignments is missing")
         return [claim for claims in loaded.get(record.digest, {}).values() for claim in claims]
 
     def _catalog(self) -> Catalog:
@@ -232,7 +232,7 @@ def _unlocked(catalog: Catalog) -> Catalog:
 
 def _unindexed(record: StateRecord) -> StateRecord:
     """Neither the state nor its indexed claims can be read."""
-    problem = record.problem or "its indexed claims are missing from the store"
+    problem = record.problem or "the store's cached copy of its assignments is missing"
     status = record.status if record.is_lost else StateStatus.UNREADABLE
     return replace(record, status=status, problem=problem, digest="", fingerprint="")
 

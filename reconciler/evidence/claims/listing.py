@@ -73,7 +73,7 @@ def without_a_state(listing: StateListing, records: Mapping[str, StateRecord]) -
         has_states = any(_is_a_state(records[each], *listing.files[each]) for each in locations)
         if not has_states and not any(each.startswith(source.location) for each in vanished):
             whole = StateFile(f"{source.location}?", source.name, "", 0)
-            problem = "this source holds no Terraform state. Correct it, or take it out of the sources"
+            problem = "this source contains no Terraform state. Correct it, or take it out of the sources"
             yield states.after_failure(None, whole, problem, lasting=False)
 
 

@@ -36,7 +36,9 @@ class ManagedRoles:
         records = [each for each in states if each.roles_digest]
         for record, claims in zip(records, parallel_map(self._of_one, records), strict=True):
             if claims is None:
-                found.gaps.append(Gap(f"state {record.name}", "its indexed roles are missing from the store", True))
+                found.gaps.append(
+                    Gap(f"state {record.name}", "the store's cached copy of its custom roles is missing", True)
+                )
             for claim in claims or ():
                 if record.copy_of:
                     found.copied[claim.definition.guid] = claim

@@ -98,7 +98,9 @@ def bears_on(record: StateRecord, root: str) -> bool:
 
 def gap_for(record: StateRecord) -> Gap:
     reach = (
-        "its last known claims stand in" if record.ever_read else "it has never been read, so it could claim anything"
+        "its assignments are taken from the last time it was read"
+        if record.ever_read
+        else "it has never been read, so it may manage any assignment"
     )
     return Gap(f"state {record.name}", f"{record.problem} ({reach})", record.transient)
 
