@@ -111,6 +111,10 @@ class Gatherer:
         for one in live if self.source.reads_azure else ():
             principals.update(each.grant.principal for each in (*(one.assignments or ()), *(one.eligibilities or ())))
             principals.update(each.created_by for each in one.assignments or () if each.created_by)
+            if one.assignments and not one.is_early:
+                # The principal of a missing assignment may have no other in this batch.
+                key, claimed = one.target.key, (each.grant for each in states.claims_in([one.target.root]))
+                principals.update(each.principal for each in claimed if ids.contains(key, each.scope))
         directory, not_read = self.source.directory(principals)
         hierarchy, unlisted = self.source.hierarchy(self._named_groups)
         changes, damaged = read_journal(self.store)

@@ -135,3 +135,12 @@ def test_claims_past_the_limit_are_not_loaded_twice_for_the_same_roots(estate, m
     roots = [f"/subscriptions/{guid(each)}" for each in range(4)]
     first, second = (states.refresh(roots).claims_in(roots) for _ in range(2))
     assert (len(first), list(map(id, first))) == (4, list(map(id, second)))
+
+
+def test_a_missing_assignment_has_its_principals_name_in_any_batch(estate, monkeypatch):
+    grow(estate, range(2))
+    team, (first, second) = estate.principal("team"), (f"/subscriptions/{guid(each)}" for each in range(2))
+    estate.manage("held", first, READER, team, state="stack0")
+    estate.tenant.revoke(estate.manage("lost", second, READER, team, state="stack1"))
+    monkeypatch.setattr(scanner, "LARGEST_BATCH", 1)
+    assert [each["principal_name"] for each in estate.scan().findings if each["kind"] == "missing"] == ["team"]
