@@ -1,4 +1,4 @@
-"""What every changing command shares: proposals, the one lease, recovery, and the way through the gates."""
+"""What every changing command shares: the one lease, recovery, and the way through the gates."""
 
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -12,22 +12,20 @@ from msgspec.structs import replace
 from reconciler.azure.writer import Writer
 from reconciler.changes import gates
 from reconciler.changes.examinations import Examiner
-from reconciler.changes.fresh_evidence import state_gaps, states_bearing_on, with_fresh_evidence
+from reconciler.changes.fresh_evidence import with_fresh_evidence
 from reconciler.changes.operations import LONGEST_WAIT, Operations, Result
-from reconciler.changes.proposal import Proposal, intent_for, is_opted_in, opt_in_for
+from reconciler.changes.proposal import Proposal, intent_for
+from reconciler.changes.proposer import Proposer
 from reconciler.changes.recovery import recover
-from reconciler.evidence.claims.view import StateView
 from reconciler.evidence.live.from_azure import AzureLive
 from reconciler.ledger import watch
-from reconciler.ledger.acknowledgements import by_finding_and_grant, holding_back, keeping
 from reconciler.ledger.history import ChangeHistory, undo_command
 from reconciler.ledger.journal import Journal, read_journal
 from reconciler.ledger.snapshot import StoreSnapshot
 from reconciler.logs import log
 from reconciler.model import ids
-from reconciler.model.changes import Action, Blocker, ChangeReport, Intent, Outcome, Stage
+from reconciler.model.changes import Blocker, ChangeReport, Intent, Outcome, Stage
 from reconciler.model.errors import ReconcilerError
-from reconciler.model.ledger import Record
 from reconciler.model.live import Assignment, Target
 from reconciler.model.settings import Settings
 from reconciler.model.times import new_id
@@ -38,47 +36,6 @@ from reconciler.transport.signals import cancelled_by
 _PRECONDITIONS = (gates.switched_on, gates.no_open_harm, gates.changeable, gates.within_scope)
 _ABOUT_STATES = (gates.name_of(gates.accepted_states), gates.name_of(gates.complete_evidence))
 _INTERRUPTED = "The run was interrupted."
-
-
-class Proposer:
-    """Makes proposals from what the store holds."""
-
-    def __init__(self, records: StoreSnapshot, history: ChangeHistory, settings: Settings) -> None:
-        self.records = records
-        self.history = history
-        self._settings = settings
-        self._states = StateView(records.states, {})
-        self._acknowledged = by_finding_and_grant(records.all_acknowledged, records.now)
-        self._kept = by_finding_and_grant(records.kept, records.now)
-        self._harms = tuple(history.harms)
-
-    def propose(self, record: Record, action: Action, *, unattended: bool, scopes: Sequence[str] = ()) -> Proposal:
-        finding, hierarchy = record.finding, self.records.hierarchy
-        ledger = self.records.by_root[finding.root]
-        latest = watch.coverage_of(Target(finding.scope), ledger)
-        whole = watch.coverage_of(Target(finding.root), ledger) or latest
-        bearing = states_bearing_on(finding, self._states)
-        gaps = [*(latest.gaps if latest else ()), *state_gaps(self._states, bearing)]
-        proposal = Proposal(
-            record=record,
-            action=action,
-            unattended=unattended,
-            now=self.records.now,
-            settings=self._settings,
-            gaps=tuple(dict.fromkeys(gaps)),
-            states=bearing,
-            acknowledgement=holding_back(finding, self._acknowledged, self.records.now),
-            kept=keeping(record, self._kept, self.records.now),
-            history=tuple(self.history.of_grant(finding.grant)),
-            harms=self._harms,
-            scopes=tuple(scopes),
-            is_in_scope=not scopes or bool(hierarchy.within(finding.scope, scopes)),
-            assignments_in_root=whole.assignments if whole else 0,
-        )
-        opt_in = opt_in_for(action, self._settings)
-        return replace(
-            proposal, is_opted_in=is_opted_in(proposal.opt_in_kind, finding, opt_in, self._settings, hierarchy)
-        )
 
 
 @dataclass(frozen=True)

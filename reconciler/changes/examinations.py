@@ -8,6 +8,7 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
+from reconciler.changes.proposer import roots_of
 from reconciler.evidence.claims.view import StateView
 from reconciler.evidence.live.cache import is_fresh
 from reconciler.evidence.live.from_azure import AzureLive
@@ -127,9 +128,3 @@ class Examiner:
         readings = gatherer.read([target], gatherer.index.stored(), principal=only_for, callers=callers)
         gathered = gatherer.gather(readings.live[0], readings)
         return Examination(assess(gathered.matched, gathered.evidence, gatherer.settings), readings, gathered.history)
-
-
-def roots_of(finding: Finding) -> list[str]:
-    """Its own root, and its cover's."""
-    scopes = [finding.scope, finding.related.scope] if finding.related else [finding.scope]
-    return sorted({ids.root_of(ids.normalize(scope)) for scope in scopes})

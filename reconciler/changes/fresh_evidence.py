@@ -7,10 +7,9 @@ from msgspec.structs import replace
 
 from reconciler.azure.reader import held_by
 from reconciler.azure.writer import Writer
-from reconciler.changes.examinations import Examiner, roots_of
+from reconciler.changes.examinations import Examiner
 from reconciler.changes.proposal import FreshEvidence, Proposal, opt_in_for, successor_for
-from reconciler.evidence.claims.states import gap_for
-from reconciler.evidence.claims.view import StateView
+from reconciler.changes.proposer import roots_of, state_gaps, states_bearing_on
 from reconciler.evidence.live.from_azure import AzureLive, unstated_in
 from reconciler.ledger.acknowledgements import by_finding_and_grant, holding_back, keeping
 from reconciler.model import ids, roles
@@ -22,17 +21,6 @@ from reconciler.model.findings import Finding, Kind
 from reconciler.model.hierarchy import groups_among
 from reconciler.model.live import Assignment, Directory
 from reconciler.model.principal_types import SERVICE_PRINCIPAL, USER, base_type
-from reconciler.model.states import StateRecord, StateStatus
-
-
-def states_bearing_on(finding: Finding, view: StateView) -> tuple[StateRecord, ...]:
-    """A state is read only once it has changed, so one that cannot be read may claim anything by now."""
-    unreadable = (each for each in view.records if each.status is StateStatus.UNREADABLE)
-    return tuple(dict.fromkeys([*(each for root in roots_of(finding) for each in view.unsettled(root)), *unreadable]))
-
-
-def state_gaps(view: StateView, bearing: Iterable[StateRecord]) -> list[Gap]:
-    return [*(gap_for(each) for each in bearing if each.is_lost), *view.gaps_in(())]
 
 
 def with_fresh_evidence(proposal: Proposal, examiner: Examiner, writer: Writer) -> Proposal:

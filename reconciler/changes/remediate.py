@@ -8,8 +8,9 @@ from datetime import datetime, timedelta
 from msgspec.structs import replace
 
 from reconciler.changes import gates
-from reconciler.changes.changer import Changer, Proposer, Run, preview_of
+from reconciler.changes.changer import Changer, Run, preview_of
 from reconciler.changes.proposal import Proposal, is_current, planned_for, removal_for
+from reconciler.changes.proposer import Proposer
 from reconciler.ledger.snapshot import StoreSnapshot
 from reconciler.model import tags
 from reconciler.model.changes import Action, ChangeReport, PlannedRemoval, Stage

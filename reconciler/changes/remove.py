@@ -6,9 +6,10 @@ from datetime import timedelta
 
 from msgspec.structs import replace
 
-from reconciler.changes.changer import Changer, Proposer, preview_of
+from reconciler.changes.changer import Changer, preview_of
 from reconciler.changes.operations import LONGEST_WAIT
 from reconciler.changes.proposal import Proposal, key_of, removal_for
+from reconciler.changes.proposer import Proposer
 from reconciler.ledger.snapshot import StoreSnapshot
 from reconciler.model.changes import Action, ChangeReport
 from reconciler.model.filters import Filters, refuse_ambiguous_names

@@ -7,8 +7,8 @@ from datetime import datetime, timedelta
 from msgspec.structs import replace
 
 from reconciler.changes import gates
-from reconciler.changes.changer import Proposer
 from reconciler.changes.proposal import Proposal, is_opted_in
+from reconciler.changes.proposer import Proposer
 from reconciler.ledger.edits import ending, set_removals
 from reconciler.ledger.journal import read_journal
 from reconciler.ledger.snapshot import StoreSnapshot

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from reconciler.changes import gates, undo_gates
-from reconciler.changes.changer import Changer, Proposer, outcome_of
+from reconciler.changes.changer import Changer, outcome_of
 from reconciler.changes.fresh_evidence import doubt_of_granting
 from reconciler.changes.operations import Result, holder_of
+from reconciler.changes.proposer import Proposer
 from reconciler.changes.undo_gates import Reversal
 from reconciler.ledger.history import ChangeHistory
 from reconciler.model import ids, tags
