@@ -77,7 +77,7 @@ def test_partial_evidence_adopts_nothing_that_an_unread_state_may_own(repo):
     repo.seed(key="team-reader")
     repo.estate.put("broken.tfstate", b'{"version": 4, "resour')
     repo.estate.unmanaged()
-    assert "not certain" in repo.refusal()
+    assert "could not be read" in repo.refusal()
 
 
 def test_a_partial_backend_is_completed_by_what_init_left_and_its_secrets_stay_unsaid(repo):

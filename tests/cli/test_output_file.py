@@ -117,7 +117,7 @@ def test_readers_get_the_same_findings_as_from_standard_output(estate, tmp_path,
     written = rows(file.read_text())
     assert sum(bool(each.pop("file_checksum")) for each in written) == min(number, 1)
     assert written == rows(estate.run("scan", "--format", "csv").out)
-    assert file.read_text().splitlines()[0].endswith(",decision,decision_reason,until")
+    assert ",file_checksum,decision,decision_reason,until," in file.read_text().splitlines()[0]
 
 
 def test_it_needs_no_home_folder_and_writes_to_devices(tmp_path):

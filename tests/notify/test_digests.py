@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from reconciler.scan import turns
 from tests.harness import write_event
 from tests.standin import CONTRIBUTOR, OWNER, READER, SUBSCRIPTION, SUBSCRIPTION_SCOPE
 from tests.support import GROUP, RESOURCE, claim, guid
@@ -46,7 +47,10 @@ def test_an_event_leads_to_one_card_and_one_mail_and_ten_repeats_to_nothing_more
         assert [each for each in wanted if each not in text] == []
 
 
-def test_500_events_in_a_burst_are_one_digest_with_the_worst_first(deployed, teams, mailbox):
+def test_500_events_in_a_burst_are_one_digest_with_the_worst_first(deployed, teams, mailbox, monkeypatch):
+    # They all come while the second waits for its turn.
+    monkeypatch.setattr(turns, "GAP", timedelta(hours=1))
+    monkeypatch.setattr(turns, "sleep", lambda _: None)
     deployed.full_scan()
     for number in range(500):
         deployed.event(write_event(deployed.estate.unmanaged(number, OWNER if number == 250 else READER)))

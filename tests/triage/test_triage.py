@@ -117,7 +117,9 @@ def test_an_acknowledgement_shows_its_reason_author_and_end_wherever_the_finding
     assert estate.run("triage", decided(estate, tmp_path, wide="ack 2099-01-31"), "--yes").code == 0
     outputs = [estate.run("scan", "--format", name).out for name in ("text", "json", "markdown", "html", "csv")]
     outputs += [estate.run("findings").out, estate.run("findings", estate.scan().only["id"]).out]
-    assert all("Because" in each and READER_IDENTITY in each and "2099-02-01" in each for each in outputs)
+    assert all("Because" in each and READER_IDENTITY in each for each in outputs)
+    # People see the last day, and programs the moment at which it ends.
+    assert all("2099-01-31" in each or "2099-02-01T00:00:00Z" in each for each in outputs)
 
 
 def test_a_removal_is_left_if_its_description_has_changed_or_cannot_be_checked(estate, tmp_path):

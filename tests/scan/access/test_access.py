@@ -105,7 +105,7 @@ def test_each_answer_says_when_a_read_failed(company, estate, standin, path, que
     standin.fail("GET", path, times=None, status=status)
     run = estate.json(*question)
     assert (run.code, run.json["complete"]) == (3, False) and run.json["gaps"]
-    assert "partial" in estate.run(*question).out
+    assert "incomplete" in estate.run(*question).out
 
 
 def test_with_a_state_unread_no_grant_is_said_to_be_nobodys(company, estate):
