@@ -13,7 +13,7 @@ from reconciler.model.text import counted, last_moment, minute, one_line, shorte
 from reconciler.model.urls import portal_url
 from reconciler.notify.channels.mail import Mail, rendered
 from reconciler.notify.channels.outline import Line, Link, MessageItem, MessageSection
-from reconciler.notify.digest import AlertInputs
+from reconciler.notify.inputs import AlertInputs
 
 # An older grant can become a finding too, as when its exemption expires. That is not its creator's doing.
 NEWS_FOR = timedelta(days=14)

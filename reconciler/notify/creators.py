@@ -16,7 +16,7 @@ from reconciler.model.settings import Settings
 from reconciler.model.text import counted
 from reconciler.notify.channels.mail import Mailer
 from reconciler.notify.creator_mail import NEWS_FOR, key_of, mail_about, worth_a_mail
-from reconciler.notify.digest import AlertInputs
+from reconciler.notify.inputs import AlertInputs
 from reconciler.store.store import Store
 from reconciler.transport.parallel import parallel_map
 

@@ -1,67 +1,32 @@
 """Decides what one channel has not been sent yet."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 from typing import Any
 
-from msgspec import Struct
 from msgspec.structs import replace
 
-from reconciler.changes.proposal import is_current, is_opted_in
 from reconciler.fixes.steps import with_fix
 from reconciler.ledger.recording import RESOLVED_KEPT
 from reconciler.ledger.removals import assignment_of
 from reconciler.model.alerts import Delivered, Digest, Notice, SentAlert, Week
-from reconciler.model.changes import Change, PlannedRemoval, Stage
-from reconciler.model.coverage import Gap
+from reconciler.model.changes import Change, Stage
 from reconciler.model.findings import Finding, Severity, worst_first
-from reconciler.model.hierarchy import Hierarchy
-from reconciler.model.ledger import Acknowledgement, Event, PrivilegedGrant, Record, Status
-from reconciler.model.live import Contact
-from reconciler.model.removals import REMINDER_AHEAD, ScheduledRemoval
-from reconciler.model.settings import SCHEDULED, Settings
-from reconciler.model.teams import TeamFinder
+from reconciler.model.ledger import Event, Record, Status
+from reconciler.model.removals import ScheduledRemoval
+from reconciler.model.settings import Settings
 from reconciler.model.terms import how_wider, terms_of
 from reconciler.model.text import minute
-from reconciler.notify import change_notices, removal_notices, weekly
-from reconciler.notify.exemption_notices import Expiry, of_expiries
+from reconciler.notify import change_notices, weekly
+from reconciler.notify.exemption_notices import of_expiries
+from reconciler.notify.inputs import AlertInputs
+from reconciler.notify.removal_notices import RemovalNotices
 from reconciler.notify.routing import Audience, Subject, subject_of
 
 # A new channel hears of earlier findings as a backlog, and of earlier changes not at all.
 _RECENT = timedelta(days=1)
 _CHECK_NOTED_EVERY = timedelta(hours=12)
 _SCAN_AWAITED = timedelta(minutes=15)
-
-
-class AlertInputs(Struct, frozen=True, kw_only=True):
-    """All that alerts are made from, read from the store once for all channels."""
-
-    now: datetime
-    records: Mapping[str, Record]
-    acknowledged: Mapping[str, Acknowledgement]
-    hierarchy: Hierarchy
-    teams: TeamFinder
-    # By finding id: how it is wider than when it was acknowledged.
-    outgrown: Mapping[str, str] = {}
-    trouble: Sequence[Notice] = ()
-    changes: Sequence[Change] = ()
-    # Removals whose cover has gone since.
-    uncovered: Sequence[Change] = ()
-    cover_returns: Mapping[str, int] = {}
-    planned: Mapping[str, PlannedRemoval] = {}
-    scheduled: Mapping[str, ScheduledRemoval] = {}
-    # The first scan is still under way, and its backlog is to be one summary.
-    is_scanning: bool = False
-    never_scanned: bool = False
-    # A document could not be read, so what is absent here may only be out of sight.
-    is_partial: bool = False
-    store: str = ""
-    privileged: Sequence[PrivilegedGrant] = ()
-    # Why the findings may not be all.
-    gaps: Sequence[Gap] = ()
-    expiries: Sequence[Expiry] = ()
-    # By finding id: the creators to mention.
-    creators: Mapping[str, Contact] = {}
 
 
 class ChannelDigest:
@@ -72,8 +37,7 @@ class ChannelDigest:
         self._audience = audience
         self._before = delivered
         self._since = delivered.since or inputs.now
-        # By the key of a notice: the time before which it promises no removal.
-        self._promised: dict[str, datetime] = {}
+        self._to_come = RemovalNotices(inputs, audience, delivered.planned, settings)
         self._trouble = self._all_trouble(settings)
         self._ends_since = delivered.ends_since or (inputs.now if delivered.since else inputs.now - _RECENT)
         self._remarks: dict[str, str] = {}
@@ -90,7 +54,7 @@ class ChannelDigest:
         self.digest = Digest(
             created_at=inputs.now,
             changes=tuple(self._changes()),
-            planned=(*self._scheduled(settings), *self._planned(settings.changes.grace)),
+            planned=self._to_come.unsent,
             trouble=(*(each for each in self._trouble if each.keys[0] not in delivered.trouble), *self._expiries()),
             **listed,
             remarks=self._remarks,
@@ -115,8 +79,6 @@ class ChannelDigest:
         for key, record in inputs.records.items():
             if record.status is Status.RESOLVED and not self._was_sent_as_ended(record):
                 findings[key] = SentAlert(record.opened_at or inputs.now, inputs.now, has_ended=True)
-        plans = {plan.key for plan in inputs.planned.values()}
-        plans |= {key for each in inputs.scheduled.values() for key in (each.key, removal_notices.overdue_key(each))}
         return Delivered(
             since=self._since,
             ends_since=self._ends_since,
@@ -126,8 +88,7 @@ class ChannelDigest:
             & {*(each.keys[0] for each in self._trouble), *(each.key for each in inputs.expiries)},
             changes=frozenset(filter(self._still_applies, before.changes))
             | (shown & {key for each in digest.changes for key in each.keys}),
-            planned={key: due for key, due in before.planned.items() if key in plans or inputs.is_partial}
-            | {key: due for key, due in self._promised.items() if key in shown},
+            planned=self._to_come.after_sending(shown),
             privileged=((before.privileged | shown) & {each.key for each in inputs.privileged})
             | (before.privileged if inputs.is_partial else frozenset()),
             week_at=inputs.now if digest.week else before.week_at,
@@ -266,39 +227,6 @@ class ChannelDigest:
         change, _, what = key.partition(" ")
         is_lost = self._inputs.is_partial or any(each.id == change for each in self._inputs.uncovered)
         return is_lost or not what.startswith("uncovered")
-
-    def _planned(self, grace: timedelta) -> Iterator[Notice]:
-        inputs = self._inputs
-        for key, plan in inputs.planned.items():
-            record = inputs.records.get(key)
-            if plan.key in self._before.planned or key in inputs.acknowledged or key in inputs.scheduled:
-                continue
-            is_due_a_notice = record and record.status is Status.OPEN and is_current(plan, record)
-            if record and is_due_a_notice and self._audience.gets_notice(subject_of(record.finding)):
-                self._promised[plan.key] = inputs.now + grace
-                yield removal_notices.of_plan(plan.key, record.finding, inputs.now + grace, inputs.store)
-
-    def _scheduled(self, settings: Settings) -> Iterator[Notice]:
-        """A reminder the day before, and on its day the command, if `remediate` has not removed it."""
-        inputs, sent, now = self._inputs, self._before.planned, self._inputs.now
-        for key, removal in sorted(inputs.scheduled.items(), key=lambda pair: pair[1].due):
-            finding, plan = inputs.records[key].finding, inputs.planned.get(key)
-            if now < removal.due - REMINDER_AHEAD or not self._audience.gets_notice(subject_of(finding)):
-                continue
-            is_automatic = is_opted_in(SCHEDULED, finding, settings.changes.remove, settings, inputs.hierarchy)
-            due, why = sent.get(removal.key) or removal.promised(now), plan.held if plan else ""
-            if not is_automatic and now >= removal.due:
-                why = f'changes.remove does not opt in to "{SCHEDULED}" there'
-            elif not why and now >= due + _RECENT:
-                why = "`remediate` has not run"
-            if why and now >= removal.due:
-                notice = removal_notices.overdue(removal, finding, why, inputs.store)
-            else:
-                shown = due if is_automatic else removal.due
-                notice = removal_notices.reminder(removal, finding, shown, inputs.store, is_opted_in=is_automatic)
-            if notice.keys[0] not in sent and notice.keys[0] not in self._promised:
-                self._promised |= dict.fromkeys(notice.keys, due)
-                yield notice
 
     def _privileged(self) -> list[Notice]:
         """Notices of new grants that can grant roles. They have no kind, so a route with `kinds` gets none."""

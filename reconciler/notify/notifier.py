@@ -18,8 +18,9 @@ from reconciler.model.settings import Settings
 from reconciler.model.text import minute
 from reconciler.notify import creators, trouble
 from reconciler.notify.creators import CreatorMailer
-from reconciler.notify.digest import AlertInputs, ChannelDigest
+from reconciler.notify.digest import ChannelDigest
 from reconciler.notify.exemption_notices import expiries
+from reconciler.notify.inputs import AlertInputs
 from reconciler.notify.routing import Audience
 from reconciler.store.store import Store
 from reconciler.transport.parallel import parallel_map
