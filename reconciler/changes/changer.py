@@ -188,17 +188,7 @@ class Run:
 
 
 def preview_of(proposal: Proposal) -> Outcome:
-    finding = proposal.finding
-    return Outcome(
-        finding_id=finding.id,
-        kind=finding.kind,
-        headline=finding.headline,
-        assignment_id=finding.assignment_id,
-        action=proposal.action,
-        key=proposal.key,
-        holds=gates.holds(proposal),
-        detail=finding.reason,
-    )
+    return replace(proposal.outcome, holds=gates.holds(proposal))
 
 
 def outcome_of(intent: Intent, store: str, result: Result | None = None, holds: tuple[Blocker, ...] = ()) -> Outcome:

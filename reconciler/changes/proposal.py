@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from reconciler.model import ids, tags
-from reconciler.model.changes import Action, Change, Intent, PlannedRemoval, key_for
+from reconciler.model.changes import Action, Change, Intent, Outcome, PlannedRemoval, key_for
 from reconciler.model.claims import Claim
 from reconciler.model.coverage import Gap
 from reconciler.model.findings import Finding, Kind, substance
@@ -121,6 +121,20 @@ class Proposal(ChangeRequest, frozen=True, kw_only=True):
     @property
     def key(self) -> str:
         return key_of(self.action, self.record.finding)
+
+    @property
+    def outcome(self) -> Outcome:
+        """As it is shown before any gate has been asked."""
+        finding = self.finding
+        return Outcome(
+            finding_id=finding.id,
+            kind=finding.kind,
+            headline=finding.headline,
+            assignment_id=finding.assignment_id,
+            action=self.action,
+            key=self.key,
+            detail=finding.reason,
+        )
 
     @property
     def scope(self) -> str:

@@ -91,13 +91,8 @@ class RemovalScheduler:
             instead = f" It was to be removed {before}." if before else ""
             detail = f"It is to be removed after {last_moment(due)}. {how}.{instead}"
             is_needless = before is not None and _is_as_asked(before, due, self.reason_for(finding.id))
-        return Outcome(
-            finding_id=finding.id,
-            kind=finding.kind,
-            headline=finding.headline,
-            assignment_id=finding.assignment_id,
-            action=proposal.action,
-            key=proposal.key,
+        return replace(
+            proposal.outcome,
             holds=holds,
             detail=detail,
             stage=Stage.DONE if is_needless and not holds else None,
