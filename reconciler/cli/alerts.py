@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from reconciler.cli import options
-from reconciler.cli.output import finish_listing, say, show_text_or_json
+from reconciler.cli.output import finish_listing, say, show_text_or_json, warn
 from reconciler.model.end_dates import over_a_year
 from reconciler.model.errors import InputError
 from reconciler.model.filters import Filters
@@ -48,19 +48,12 @@ def notify(test: bool, store: str | None, config: str | None, output_format: str
     "--until", metavar="DATE|DURATION", help="The last day, such as 2027-03-31, or a time from now, such as 30d."
 )
 @click.option("--reason", help="Why. It is shown wherever the finding is.")
-@click.option("--over-a-year", "is_meant", is_flag=True, help="Do not ask if --until is more than a year away.")
 @click.option("--clear", is_flag=True, help="Take the acknowledgement back, with or without a reason.")
 @options.filters
 @click.option("--yes", "-y", is_flag=True, help="With filters: do it. Without it, the findings are only listed.")
 @options.stored
 def ack(
-    finding_ids: tuple[str, ...],
-    until: str | None,
-    reason: str | None,
-    is_meant: bool,
-    clear: bool,
-    yes: bool,
-    **inputs: Any,
+    finding_ids: tuple[str, ...], until: str | None, reason: str | None, clear: bool, yes: bool, **inputs: Any
 ) -> None:
     """Acknowledge findings: pause their alerts, and block changes to them, until a date."""
     from reconciler.triage import accepting
@@ -81,7 +74,7 @@ def ack(
         what = f"{counted(len(chosen), 'finding')}, filtered by {records.filter_in_words(filters)}"
         say(f"{what}. Nothing was changed{'; add --yes' if chosen else ''}.")
         finish_listing(gaps)
-    if end and not is_meant and (distance := over_a_year(end, now)):
+    if end and (distance := over_a_year(end, now)):
         _ask_if_meant(distance)
     by, why = accepting.current_user(wiring), (reason or "").strip()
     if end:
@@ -98,8 +91,10 @@ def ack(
 
 
 def _ask_if_meant(distance: str) -> None:
-    if not (sys.stdin.isatty() and sys.stdout.isatty() and click.confirm(f"{distance}. Is that what you mean?")):
-        raise InputError(f"{distance}, so nothing was acknowledged. Correct --until, or add --over-a-year.")
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        warn(f"Warning: {distance}.")
+    elif not click.confirm(f"{distance}. Is that what you mean?"):
+        raise InputError("Nothing was acknowledged. Correct --until.")
 
 
 COMMANDS = [notify, ack]

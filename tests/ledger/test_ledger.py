@@ -148,7 +148,7 @@ def test_the_store_remembers_where_the_states_are(estate):
 def test_an_acknowledgement_shows_wherever_its_finding_does(estate):
     estate.unmanaged()
     finding = estate.scan().only["id"]
-    estate.run("ack", finding, "--until", "2099-03-30", "--over-a-year", "--reason", "in use")
+    estate.run("ack", finding, "--until", "2099-03-30", "--reason", "in use")
     assert list(estate.scan().json["acknowledged_until"]) == [finding]
     for command in (["scan"], ["report"], ["findings", finding]):
         assert "acknowledged until 2099-03-30" in estate.run(*command).out

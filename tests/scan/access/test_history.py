@@ -1,6 +1,10 @@
 """What changed last quarter?"""
 
+import os
+import pty
 import shutil
+import subprocess
+import sys
 from datetime import timedelta
 
 import pytest
@@ -11,6 +15,7 @@ from reconciler.model.filters import Filters
 from reconciler.triage import accepting
 from tests.changes.bench import Bench
 from tests.harness import REPOSITORY
+from tests.harness.stopping import HANG_SECONDS
 from tests.standin import READER, SUBSCRIPTION_SCOPE
 from tests.support import GROUP, claim, cli, guid
 
@@ -135,11 +140,17 @@ def test_a_page_tells_of_a_linked_finding_that_the_ledger_has_dropped(bench, est
     assert (page.history[first][-1].superseded_by, page.standing[second.id].supersedes) == (second.id, first)
 
 
-def test_more_than_a_year_of_silence_has_to_be_meant(bench, estate):
+def test_more_than_a_year_of_silence_is_asked_about_at_a_terminal_and_warned_of_in_a_script(bench, estate):
     finding = bench.found(estate.unmanaged())
     typo = ("ack", finding, "--until", "2207-03-31", "--reason", "why")
-    for arguments in (typo, ("ack", "--kind", "unmanaged", "--yes", *typo[2:])):
-        run = estate.run(*arguments)
-        assert (run.code, "years from now" in run.err, estate.records()[0]["acknowledged"]) == (2, True, None)
-    assert "until 2207-03-31." in estate.run(*typo, "--over-a-year").out
-    assert estate.run("ack", finding, "--until", "366d", "--reason", "why").code == 0
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, b"n\n")
+    command = [sys.executable, "-m", "reconciler", *typo, "--config", estate.config]
+    asked = subprocess.run(command, stdin=terminal, stdout=terminal, stderr=subprocess.PIPE, timeout=HANG_SECONDS)
+    assert (asked.returncode, b"years from now" in os.read(keyboard, 1000)) == (2, True)
+    assert estate.records()[0]["acknowledged"] is None
+    for each in (keyboard, terminal):
+        os.close(each)
+    run = estate.run(*typo)
+    assert (run.code, "years from now" in run.err, "until 2207-03-31." in run.out) == (0, True, True)
+    assert estate.run("ack", finding, "--until", "366d", "--reason", "why").err == ""
