@@ -61,8 +61,10 @@ def remove(**arguments: Any) -> None:
     A `replaced` assignment is deleted and created again under the name in the state. A `blocks-create` one is
     deleted so that your next apply can create it. In both cases, access is briefly lost.
     """
-    if arguments["after"] is not None and (arguments["cancel"] or not arguments["reason"].strip()):
-        raise click.UsageError("give --after with a --reason, or --cancel")
+    if arguments["after"] is not None and arguments["cancel"]:
+        raise click.UsageError("give --after or --cancel, not both")
+    if arguments["after"] is not None and not arguments["reason"].strip():
+        raise click.UsageError('--after needs a reason: add --reason "WHY"')
     _remove_or_tag(tag=False, **arguments)
 
 

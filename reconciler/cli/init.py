@@ -45,16 +45,17 @@ def init(scopes: tuple[str, ...], states: tuple[str, ...], repos: tuple[str, ...
         raise click.UsageError("it writes reconciler.toml into the current folder, and takes no --config")
     first_settings.refuse_to_overwrite()
     if not (yes or (scopes and states and not repos) or _can_ask()):
-        raise click.UsageError("there is no terminal to ask in: give --yes, or both --scope and --state")
+        way = "to use every state that --repo shows" if scopes and states else "or --scope and --state with no --repo"
+        raise click.UsageError(f"there is no terminal to ask in: give --yes, {way}")
     environment = {name: value for name, value in os.environ.items() if name != CONFIG_VARIABLE}
     wiring = Wiring(environment=environment, flags={"states.sources": states})
     sources = {first_settings.source_to_write(each, wiring): "" for each in wiring.settings.states.sources}
     chosen = _scopes(wiring, scopes, yes)
     sources |= _found_sources(wiring, chosen, repos, yes, in_storage=not sources)
     if not sources:
+        other = "" if repos else ", or your Terraform code as --repo"
         raise InputError(
-            "No Terraform state was found or chosen, so nothing was written. Give its place as --state, "
-            "or your Terraform code as --repo."
+            f"No Terraform state was found or chosen, so nothing was written. Give its URL or path as --state{other}."
         )
     first_settings.write_settings(chosen, sources)
     _check(environment, counted(len(chosen), "scope") if chosen else "every subscription", len(sources))

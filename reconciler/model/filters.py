@@ -111,7 +111,8 @@ class Filters(Struct, frozen=True, kw_only=True):
     def check_owners(self, teams: Collection[str], states: Iterable[StateRecord]) -> None:
         """Refuses a team or a stack that does not exist, for the same reason."""
         for name in (each for each in self.teams if each.strip().lower() not in (*teams, NO_TEAM)):
-            known = f"The teams are {listed(sorted(teams), 20)}" if teams else "Give the settings file with [[teams]]"
+            advice = "The settings have no teams: add [[teams]] to the file, or name another with --config"
+            known = f"The teams are {listed(sorted(teams), 20)}" if teams else advice
             raise InputError(f"No team has the name {name!r}. {known}.")
         names = [each.name for each in states] if self.stacks else []
         for given in (each for each in self.stacks if not any(_is_stack(name, [each]) for name in names)):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from click import style
 
+from reconciler.model.adoption import Adoption
 from reconciler.model.changes import Stage
 from reconciler.model.text import minute, one_line
 from reconciler.model.triage import Row, Triage
@@ -14,7 +15,7 @@ from reconciler.reports.changes import render_changes
 def render_triage(result: Triage) -> str:
     """Lays out each kind of decision. Removals come last, next to the closing line."""
     parts = [
-        _titled("Adopt", render_adoption(result.adoption, next_step="write") if result.adoption else ""),
+        _titled("Adopt", _adoption(result.adoption) if result.adoption else ""),
         _titled("Exempt", _rows(result.exempted)),
         _titled("Acknowledge", _rows(result.acknowledged)),
         _titled("Remove later", render_changes(result.scheduled) if result.scheduled else ""),
@@ -22,6 +23,14 @@ def render_triage(result: Triage) -> str:
         _titled("Left alone", _rows(result.left_alone, with_decision=True)),
     ]
     return "".join(parts) + style(_closing(result), fg="green" if result.complete else "yellow", bold=True) + "\n"
+
+
+def _adoption(adoption: Adoption) -> str:
+    text = render_adoption(adoption, next_step="write")
+    # The reasons are worded for `adopt`. Without ids, it would also take the rows that have no decision.
+    if any("--into" in each.reason for each in adoption.left_out):
+        text += "`triage` has no --into. Add it to `rbac-reconciler adopt ID... --repo DIR`, with the ids above.\n"
+    return text
 
 
 def _titled(title: str, text: str) -> str:

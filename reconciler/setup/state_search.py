@@ -55,7 +55,7 @@ class StateSearch:
             for source in sources:
                 users[source].append(root if folder == "." else folder)
         if unplaced := [root if folder == "." else folder for folder, sources in found.items() if not sources]:
-            self._note(f"Could not tell from the backend settings where the state is for: {listed(unplaced)}.")
+            self._note(f"The backend settings in {listed(unplaced)} do not say where the state is.")
         if not found:
             self._note(f"{root} has no Terraform folder with a backend or a local state.")
         return [FoundSource(source, f"the backend of {listed(folders, 3)}") for source, folders in users.items()]

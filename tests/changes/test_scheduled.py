@@ -88,6 +88,12 @@ def test_a_faulty_request_removes_nothing(opted_in, arguments):
     assert (opted_in.estate.run("remove", finding, *arguments, "--yes").code, opted_in.writes()) == (2, [])
 
 
+@pytest.mark.parametrize(("more", "message"), [([], "add --reason"), (["--cancel", "--reason", "x"], "not both")])
+def test_a_refused_date_names_the_one_thing_to_change(estate, more, message):
+    run = estate.run("remove", "abcdefghij", "--after", "3d", *more)
+    assert run.code == 2 and message in run.err
+
+
 def test_a_sheet_s_until_schedules_it(opted_in, tmp_path):
     opted_in.estate.unmanaged()
     rows = [row | {"decision": "remove", "until": "3d", "decision_reason": "INC-1"} for row in rows_of(opted_in.estate)]

@@ -103,7 +103,9 @@ def test_it_never_overwrites(estate, standin):
     ("arguments", "message"),
     [
         ([], "no terminal"),
-        (["--yes"], "No Terraform state was found"),
+        (["--scope", SUBSCRIPTION, "--state", "states", "--repo", "."], "give --yes, to use every state"),
+        (["--yes"], "as --state, or your Terraform code as --repo."),
+        (["--yes", "--repo", "."], "Give its URL or path as --state."),
         (["--yes", "--state", "typo"], "no such file or folder"),
         (["--yes", "--state", "states", "--scope", "typo"], "is not a scope"),
         (["--yes", "--repo", "typo"], "is not a folder"),
@@ -168,7 +170,7 @@ def test_backend_settings_as_repositories_have_them(tmp_path):
         "hcp://app.terraform.io/acme/app": "the backend of hcp",
         str(tmp_path / "local/terraform.tfstate"): "the backend of local",
     }
-    assert notes == ["Could not tell from the backend settings where the state is for: placeholder and unknown."]
+    assert notes == ["The backend settings in placeholder and unknown do not say where the state is."]
 
 
 def test_without_the_adopt_extra_it_says_so_and_goes_on(estate, monkeypatch):

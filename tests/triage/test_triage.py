@@ -1,3 +1,4 @@
+import re
 from datetime import UTC, datetime
 
 import pytest
@@ -101,6 +102,29 @@ def test_a_finding_that_has_changed_since_is_left_alone(estate, tmp_path, decisi
     run = estate.json("triage", sheet, "--yes")
     assert run.code == 3 and "changed since" in run.json["left_alone"][0]["reason"]
     assert estate.tenant.get(made) and estate.config.read_text() == settings and not estate.scan().json["acknowledged"]
+
+
+def test_a_row_that_needs_into_is_sent_to_adopt(blob_estate, tmp_path):
+    blob_estate.manage("ci", GROUP, READER, blob_estate.principal("ci"))
+    blob_estate.unmanaged("stray")
+    (repo := tmp_path / "repo").mkdir()
+    (repo / "main.tf").write_text(f"""
+        terraform {{
+          backend "azurerm" {{ key = "app.tfstate" }}
+        }}
+        resource "azurerm_role_assignment" "ci" {{
+          scope                = "{GROUP}"
+          role_definition_name = "Reader"
+          principal_id         = "{guid("ci")}"
+        }}
+    """)
+    sheet = decided(blob_estate, tmp_path, stray="adopt")
+    run = blob_estate.run("triage", sheet, "--repo", repo)
+    assert run.code == 3 and "Add it to `rbac-reconciler adopt ID... --repo DIR`" in run.out
+    flags = re.search(r"`(--into \S+ --one-state)`", run.out)[1].split()
+    blob_estate.run("adopt", rows_of(blob_estate)[0]["id"], "--repo", repo, *flags, "--yes")
+    again = blob_estate.run("triage", sheet, "--repo", repo)
+    assert (again.code, "1 done already" in again.out, "--into" in again.out) == (0, True, False)
 
 
 def test_a_removal_meets_the_same_gates(estate, tmp_path):
