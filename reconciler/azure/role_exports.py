@@ -1,6 +1,7 @@
 """The role definitions in exports of ARM, az, PowerShell and Resource Graph."""
 
 import re
+from collections import Counter
 from typing import Any
 
 import msgspec
@@ -10,7 +11,7 @@ from reconciler.azure.role_rows import CUSTOM, RoleRow, definition_from, role_fr
 from reconciler.model import ids
 from reconciler.model.custom_roles import RoleDefinition, newer
 from reconciler.model.live import Role
-from reconciler.model.role_changes import gained
+from reconciler.model.role_changes import gained, scopes_gained
 
 _LISTS = ("actions", "notActions", "dataActions", "notDataActions")
 # PowerShell writes the name of a type for what lies past its -Depth, and cuts a long list short on the screen.
@@ -27,25 +28,29 @@ class ExportedRoles:
         self._listed: set[str] = set()
         self._unfinished: set[str] = set()
         self._finished: set[str] = set()
-        # Of the list that is being read: the subscription in each row's id.
-        self._prefixes: list[str] = []
+        # Of the list that is being read: the subscription in each row's id, and those of built-in roles.
+        self._prefixes = Counter[str]()
+        self._of_built_in: set[str] = set()
 
     def add(self, flat: dict[str, Any]) -> tuple[str, Role]:
         """Takes a flattened row, and gives the role as all rows so far have it. Raises ValueError."""
         row = msgspec.convert(_as_role_row(flat), RoleRow)
-        self._prefixes.append(_UNNAMED if ids.GUID.fullmatch(row.id) else ids.root_of(ids.normalize(row.id)))
+        prefix = _UNNAMED if ids.GUID.fullmatch(row.id) else ids.root_of(ids.normalize(row.id))
+        self._prefixes[prefix] += 1
         if row.properties.type != CUSTOM:
+            self._of_built_in.add(prefix)
             return role_from(row)
         found = definition_from(row)
         kept = self.definitions[found.guid] = _better(self.definitions.get(found.guid), found)
         return kept.guid, kept.role
 
     def end_list(self, *, has_more: bool) -> None:
-        prefixes, self._prefixes = self._prefixes, []
+        prefixes, self._prefixes = self._prefixes, Counter()
+        # A custom role may come under another prefix than that of the list. A built-in one never does.
+        asked, self._of_built_in = set(prefixes) if len(prefixes) == 1 else self._of_built_in, set()
         (self._unfinished if has_more else self._finished).update(prefixes)
         # `--name` gives a list of one.
-        if len(prefixes) > 1 and len(set(prefixes)) == 1:
-            self._listed.add(prefixes[0])
+        self._listed.update(each for each in asked if prefixes[each] > 1)
 
     def listed_among(self, subscriptions: list[str]) -> list[str]:
         whole = self._listed - (self._unfinished - self._finished)
@@ -54,7 +59,7 @@ class ExportedRoles:
 
 
 def is_role_row(flat: dict[str, Any]) -> bool:
-    return "principalid" not in flat and not flat.keys().isdisjoint(("rolename", "actions", "permissions"))
+    return "principalid" not in flat and not flat.keys().isdisjoint(("rolename", "actions", "permissions", "iscustom"))
 
 
 def _better(one: RoleDefinition | None, other: RoleDefinition) -> RoleDefinition:
@@ -63,7 +68,10 @@ def _better(one: RoleDefinition | None, other: RoleDefinition) -> RoleDefinition
         return newer(one, other)
     if one.permissions is None or other.permissions is None:
         return other if one.permissions is None else one
-    return other if gained(one.permissions, other.permissions) else one
+    if gained(one.permissions, other.permissions):
+        return other
+    reaches_further = scopes_gained(one.assignable_scopes or (), other.assignable_scopes or ())
+    return other if reaches_further and not gained(other.permissions, one.permissions) else one
 
 
 def _as_role_row(flat: dict[str, Any]) -> dict[str, Any]:
@@ -92,7 +100,10 @@ def _permissions(flat: dict[str, Any]) -> list[dict[str, Any]] | None:
     """None where any part is cut: a role must not look narrower for it."""
     blocks = flat.get("permissions")
     blocks = [blocks] if isinstance(blocks, dict) else blocks
-    if not blocks and "actions" in flat:
+    # PowerShell writes all four lists, so one that is absent was left out by a query and may not be empty.
+    # Exclusions of data actions take nothing from a role that has none.
+    needed = _LISTS if flat.get("dataactions") else _LISTS[:-1]
+    if not blocks and all(name.lower() in flat for name in needed):
         blocks = [flat]
     if not isinstance(blocks, list) or not all(isinstance(each, dict) for each in blocks):
         return None

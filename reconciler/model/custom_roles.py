@@ -132,6 +132,10 @@ class KnownRole(Struct, frozen=True, kw_only=True, omit_defaults=True):
     # What its state had before taking in an edit that may not be Terraform's, and who had written that to Azure.
     intended: RoleDefinition | None = None
     writer: str | None = None
+    # As the directory has it. Empty where it does not say.
+    updated_by_type: str = ""
+    # Who made or changed it while it was in no state.
+    written_by_hand: tuple[str, ...] = ()
 
 
 class RootHolders(Struct, frozen=True):

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from reconciler.model import ids
 from reconciler.model.custom_roles import Holder, KnownRole, KnownRoles, RoleDefinition, RoleReading, RootHolders, newer
 from reconciler.model.live import Directory, LiveGrant, Target
+from reconciler.model.principal_types import base_type
 from reconciler.model.role_changes import gained
 from reconciler.rules.assessment import Assessments
 from reconciler.rules.evidence import Lookups
@@ -109,11 +110,12 @@ def _seen(known: KnownRole, found: RoleDefinition, directory: Directory, now: da
     # Just after an update, Azure leaves the creator out.
     found = replace(found, created_by=found.created_by or earlier.created_by)
     writer, creator = (directory.known.get(each or "") for each in (found.updated_by, found.created_by))
-    former_name = known.updated_by_name if earlier.updated_by == found.updated_by else None
+    former = known if earlier.updated_by == found.updated_by else KnownRole()
     known = replace(
         known,
         definition=found,
-        updated_by_name=(writer and writer.name) or former_name,
+        updated_by_name=(writer and writer.name) or former.updated_by_name,
+        updated_by_type=base_type(writer.type if writer else None) or former.updated_by_type,
         is_made_by_microsoft=creator.owner_tenant == MICROSOFT_TENANT if creator else known.is_made_by_microsoft,
         absent_since=None,
     )

@@ -13,6 +13,7 @@ from reconciler.model.basis import FixFacts
 from reconciler.model.custom_roles import Holder, KnownRole, RoleClaim, RoleDefinition, RoleFacts
 from reconciler.model.findings import SEVERITY_ORDER, Finding, Kind, Severity, finding_id
 from reconciler.model.ledger import Ending, Event
+from reconciler.model.principal_types import SERVICE_PRINCIPAL
 from reconciler.model.role_changes import Within, gained, scopes_gained
 from reconciler.model.settings import Settings
 from reconciler.model.states import Lock
@@ -55,7 +56,10 @@ class RoleJudge:
         """A refresh copies an edit into the state. So a wider state counts only once the edit is known to be meant."""
         claims, live, intended = self._claims(guid), known.definition, known.intended
         if not claims:
-            return replace(known, intended=None, writer=None) if self._evidence.has_all_states else known
+            if not self._evidence.has_all_states:
+                return known
+            writers = filter(None, (*known.written_by_hand, *((live.created_by, live.updated_by) if live else ())))
+            return replace(known, intended=None, writer=None, written_by_hand=tuple(sorted(set(writers))))
         stated = self._nearest(claims, live).definition
         if intended == stated or stated.permissions is None:
             return known
@@ -113,11 +117,18 @@ class RoleJudge:
             return False
         if live.guid in evidence.accepted_by:
             return True
-        is_terraforms = live.updated_by in (None, known.writer, live.created_by, *evidence.pipelines)
         # An edit that has been reported came from outside Terraform, whoever made it.
         told = evidence.altered.get(live.guid)
-        is_told = told and told.custom_role and told.custom_role.added and live.updated_by in (None, told.created_by)
-        return is_terraforms and not is_told
+        is_told = told and told.custom_role and told.custom_role.added and live.updated_by == told.created_by
+        return self._is_terraforms(known, live) and not is_told
+
+    def _is_terraforms(self, known: KnownRole, live: RoleDefinition) -> bool:
+        """A person's apply looks just like their edit in the portal, so only a program's edit passes by itself."""
+        writer, pipelines = live.updated_by, self._evidence.pipelines
+        if known.updated_by_type:
+            is_program = known.updated_by_type == SERVICE_PRINCIPAL
+            return is_program and writer in (known.writer, live.created_by, *pipelines)
+        return writer in pipelines and writer not in known.written_by_hand
 
     def _added(self, before: RoleDefinition, after: RoleDefinition) -> tuple[str, ...]:
         found: list[str] = []
@@ -141,7 +152,7 @@ class RoleJudge:
             added=self._added(before, live), taken_away=self._added(live, before), is_in_state=is_in_state
         )
         sentences = (
-            f"{_placed(claims)} was changed outside Terraform.",
+            f"{_placed(claims)} was changed{', perhaps' * is_in_state} outside Terraform.",
             _labelled("Added", facts.added),
             _labelled("Taken away", facts.taken_away),
             f"Its name was {before.name}." if _is_renamed(before, live) else "",

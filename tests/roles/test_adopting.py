@@ -24,7 +24,7 @@ def make_by_hand(estate, scope):
     """Gives the id of a grant that Terraform is to have already."""
     actions = ["Microsoft.Web/*", "Microsoft.Compute/*/restart/action"]
     data = ["Microsoft.KeyVault/vaults/secrets/readMetadata/action"]
-    details = {"assignable_scopes": [scope], "description": 'CHG-7: "urgent" %{ if x }'}
+    details = {"assignable_scopes": [scope], "description": 'CHG-7: "urgent" %{ if x } $${y}\n\\ '}
     estate.tenant.add_role(ROLE, 'Restart "VMs" ${now}', actions, ["Microsoft.Web/*/delete"], data, **details)
     estate.unmanaged("ops", ROLE)
     return estate.tenant.assign(GROUP, READER, estate.principal("seed"))
@@ -56,11 +56,13 @@ def test_a_role_that_the_code_declares_is_not_declared_twice(estate, repo):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("where", ["subscription", "management group"])
+@pytest.mark.parametrize("where", ["subscription", "management group", "resource group"])
 def test_terraform_applies_it_with_only_its_import(estate, standin, tenant, tmp_path, where):
     group = tenant.add_management_group("platform")
     tenant.add_subscription(SUBSCRIPTION_SCOPE.rpartition("/")[2], group)
-    scope = SUBSCRIPTION_SCOPE if where == "subscription" else group
+    scope = {"subscription": SUBSCRIPTION_SCOPE, "management group": group, "resource group": GROUP}[where]
+    # The provider reads a grant's role by the id that Azure gives, which has only the subscription in front.
+    tenant.gets_roles_of_narrower_scopes = True
     terraform = Workspace(tmp_path / "repo", standin)
     terraform.write("main.tf", MAIN)
     terraform.init()

@@ -20,6 +20,8 @@ Description      :
 Actions          : {{{RESTART},
                    %s}}
 NotActions       : {{}}
+DataActions      : {{}}
+NotDataActions   : {{}}
 AssignableScopes : {{{SUBSCRIPTION_SCOPE}}}
 """
 

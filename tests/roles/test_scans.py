@@ -178,3 +178,34 @@ def test_each_format_shows_it(managed, estate, form):
     assert (run.code, "role-altered" in run.out, "roleAssignments" in run.out) == (1, True, True)
     if form == "csv":
         assert next(csv.DictReader(io.StringIO(run.out.lstrip("\ufeff"))))["role_name"] == "Operator"
+
+
+@pytest.mark.parametrize("writer", ["its maker", "not stated"])
+def test_a_refresh_between_scans_passes_only_for_a_service_principals_edit(role, estate, tenant, writer):
+    maker = estate.principal("mallory", "User")
+
+    def write(actions):
+        role.write(actions)
+        tenant.roles[ROLE].details |= {"createdBy": maker} | ({"updatedBy": None} if writer == "not stated" else {})
+        role.refresh(actions)
+
+    write(ACTIONS)
+    estate.manage("ops", GROUP, ROLE, estate.principal("ops"), created_by=maker)
+    assert estate.scan().code == 0
+    write([*ACTIONS, GRANT])
+    finding = estate.scan().only
+    assert (finding["custom_role"]["added"], "perhaps outside Terraform" in finding["reason"]) == ([GRANT], True)
+    assert estate.run("ack", finding["id"], "--until", "1d", "--reason", "it is in the code").code == 0
+    assert (estate.scan().findings, estate.records()[0]["status"]) == ([], "resolved")
+
+
+def test_without_the_directory_whoever_made_a_role_by_hand_is_no_pipeline(role, estate, standin):
+    standin.fail("POST", "getByIds", status=403, times=None)
+    role.write()
+    estate.manage("ops", GROUP, ROLE, estate.principal("ops"), created_by=estate.principal("mallory", "User"))
+    assert estate.scan().only["created_by_name"] is None
+    role.refresh()
+    assert estate.scan().findings == []
+    role.write([*ACTIONS, GRANT])
+    role.refresh([*ACTIONS, GRANT])
+    assert estate.scan().kinds == ["role-altered"]

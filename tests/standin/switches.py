@@ -6,6 +6,7 @@ from datetime import timedelta
 class Switches:
     enforce_permissions = False
     each_list_needs_its_own_action = False  # else roleAssignments/read opens PIM, and anyone sees their permissions
+    gets_roles_of_narrower_scopes = False  # else a GET finds a role only where a list has it
     pim_licensed = True
     graph_allowed = True
     writes_need_multi_factor = False  # of a person

@@ -7,7 +7,7 @@ from contextlib import suppress
 from reconciler.azure.reader import Reader
 from reconciler.evidence.live.cache import optional_gap
 from reconciler.evidence.live.roles import RoleLookups
-from reconciler.evidence.live.target_roles import LOSS, SUBJECT, Claims, claimed_in, scopes_by_role
+from reconciler.evidence.live.target_roles import LOSS, SUBJECT, Claims, claimed_in, scopes_by_role, unstated_in
 from reconciler.model import ids
 from reconciler.model.coverage import Gap
 from reconciler.model.custom_roles import KnownRole, RoleClaim, RoleDefinition, RoleReading, newer
@@ -47,6 +47,8 @@ def read_from_azure(
     asked, needing = defaultdict[str, list[str]](list), defaultdict[str, set[str]](set)
     unlisted = custom - found.keys()
     for live in lives:
+        for gap in unstated_in(live, claims):
+            not_read[live.target.key].append(gap)
         assigned = {guid: at for guid, at in scopes_by_role(live).items() if guid in unlisted} if unlisted else {}
         held.update(assigned)
         if isinstance(error := lists[_listed_at(live)], ReadError):

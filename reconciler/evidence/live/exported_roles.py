@@ -1,10 +1,9 @@
 """The custom roles that bear on some targets, as exported files show them."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 from reconciler.azure.exports import Exports
-from reconciler.evidence.live.target_roles import LOSS, SUBJECT, Claims, claimed_in, scopes_by_role
+from reconciler.evidence.live.target_roles import LOSS, SUBJECT, Claims, claimed_in, scopes_by_role, unstated_in
 from reconciler.model import ids
 from reconciler.model.coverage import Gap
 from reconciler.model.custom_roles import RoleDefinition, RoleReading
@@ -27,9 +26,10 @@ def read_from_files(exports: Exports, lives: Sequence[Live], claims: Claims) -> 
     covered = {*whole, *(group for each in whole for group in exports.above(each))}
     unlisted = {guid for guid in claims if guid not in shown or shown[guid].permissions is None}
     in_use = _roles_in_use(exports) if unlisted and whole else set()
-    not_read, absent = defaultdict[str, list[Gap]](list), set()
+    not_read, absent = dict[str, list[Gap]](), set()
+    unscoped = [guid for guid in claims if guid not in unlisted and not shown[guid].assignable_scopes]
     for live in lives:
-        unverified = []
+        gaps, unverified = list(unstated_in(live, claims)), []
         for guid in claimed_in(live, claims, unlisted):
             claim = claims[guid][0]
             is_listed = any(ids.normalize(each) in covered for each in claim.scopes) and all(
@@ -41,8 +41,12 @@ def read_from_files(exports: Exports, lives: Sequence[Live], claims: Claims) -> 
                 unverified.append(claim.definition.name or guid)
         if unverified:
             reason = f"the files do not show what {listed(sorted(unverified))} can do, so {LOSS}"
-            not_read[live.target.key].append(Gap(SUBJECT, reason))
-    return RoleReading(definitions=found, absent=frozenset(absent), not_read=dict(not_read))
+            gaps.append(Gap(SUBJECT, reason))
+        if names := sorted(shown[guid].name for guid in claimed_in(live, claims, unscoped)):
+            gaps.append(Gap(SUBJECT, f"the files do not show where {listed(names)} can be assigned, so {LOSS}"))
+        if gaps:
+            not_read[live.target.key] = gaps
+    return RoleReading(definitions=found, absent=frozenset(absent), not_read=not_read)
 
 
 def _may_reach(definition: RoleDefinition, lives: Sequence[Live], exports: Exports) -> bool:

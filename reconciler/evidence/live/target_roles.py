@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from reconciler.model import ids
+from reconciler.model.coverage import Gap
 from reconciler.model.custom_roles import RoleClaim
 from reconciler.model.live import Live
 
@@ -24,3 +25,11 @@ def claimed_in(live: Live, claims: Claims, guids: Iterable[str]) -> Iterator[str
             live.target.judges(each) or each in live.above or ids.contains(each, live.target.key) for each in scopes
         ):
             yield guid
+
+
+def unstated_in(live: Live, claims: Claims) -> Iterator[Gap]:
+    """A state may have a role without its permissions, as where azapi is given them in `sensitive_body`."""
+    unstated = (guid for guid, each in claims.items() if all(one.definition.permissions is None for one in each))
+    for guid in claimed_in(live, claims, unstated):
+        claim = claims[guid][0]
+        yield Gap(SUBJECT, f"{claim.state} does not show what {claim.address} allows, so {LOSS}")

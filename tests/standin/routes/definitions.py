@@ -21,8 +21,10 @@ def list_definitions(call, scope):
 
 @route("GET", f"{AUTHORIZATION}/roleDefinitions/{NAME}")
 def get_definition(call, scope, name):
-    for role in visible_roles(call, scope):
-        if role.guid == name.lower():
+    visible, role = visible_roles(call, scope), call.tenant.roles.get(name.lower())
+    if role:
+        is_below = any(call.tenant.hierarchy.holds(scope, at) for at in role.assignable_scopes)
+        if role in visible or (is_below and call.tenant.gets_roles_of_narrower_scopes):
             return json_reply(role.row(scope))
     raise ApiError(404, "RoleDefinitionDoesNotExist", f"The specified role definition '{name}' does not exist.")
 
