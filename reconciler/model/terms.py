@@ -35,6 +35,8 @@ class Terms(Struct, frozen=True, kw_only=True, omit_defaults=True):
     permissions: tuple[Permissions, ...] | None = None
     # For a decision about the role itself.
     assignable_scopes: tuple[str, ...] = ()
+    # Whoever decided could not see what the role allows.
+    role_was_unread: bool = False
 
 
 def how_wider(then: Terms, now: Terms) -> str | None:
@@ -57,6 +59,8 @@ def how_wider(then: Terms, now: Terms) -> str | None:
 
 
 def how_role_is_wider(then: Terms, now: Terms) -> str | None:
+    if then.role_was_unread and now.permissions is not None:
+        return "its custom role, which could not be read then, may have been widened"
     are_known = then.permissions is not None and now.permissions is not None
     if are_known and (added := gained(then.permissions, now.permissions)):
         return f"the role now also allows {listed(added)}"
@@ -88,7 +92,7 @@ def terms_of(finding: Finding) -> Terms:
 
 def terms_decided(finding: Finding) -> Terms:
     """A person saw its severity, guess or not, and has accepted no more than that."""
-    return replace(terms_of(finding), severity=finding.severity)
+    return replace(terms_of(finding), severity=finding.severity, role_was_unread=finding.role_can_grant is None)
 
 
 def digest_of(condition: str | None) -> str:

@@ -45,6 +45,16 @@ def test_it_outgrows_an_acknowledgement_and_an_exemption(stray, managed, estate,
     assert estate.json("remove", stray, "--yes").code == 3
 
 
+def test_an_acknowledgement_of_an_unread_role_ends_once_the_role_is_read(role, estate, standin):
+    role.apply()
+    estate.unmanaged(role=ROLE)
+    refusal = standin.fail("GET", "roleDefinitions", status=403, times=None)
+    assert estate.run("ack", estate.scan().only["id"], "--until", "90d", "--reason", "agreed").code == 0
+    assert estate.scan().json["acknowledged"]
+    refusal.times = 0
+    assert estate.scan().json["acknowledged"] == {}
+
+
 @pytest.mark.parametrize("as_decided", ["", 'as_decided = { severity = "medium" }'])
 def test_an_exemption_without_permissions_covers_the_role_as_first_seen(managed, estate, as_decided):
     estate.configure(f'[[exemptions]]\nreason = "agreed"\nassignment = "{estate.unmanaged(role=ROLE)}"\n{as_decided}')
