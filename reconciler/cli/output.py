@@ -15,7 +15,7 @@ from reconciler.model.coverage import Gap
 from reconciler.model.report import Report
 from reconciler.model.text import one_line
 from reconciler.reports.formats import WORKBOOK, in_pieces, to_json, workbook_pieces
-from reconciler.reports.wording import narrowing
+from reconciler.reports.wording import narrowing, verdict
 
 CLEAN, FINDINGS, BAD_INPUT, PARTIAL = range(4)
 
@@ -70,6 +70,7 @@ def write_report(report: Report, output_format: str, output: str | None = None, 
 def _write_workbook(report: Report, output: str | None) -> None:
     if output and output != "-":
         output_file.write_bytes(output, workbook_pieces(report), WORKBOOK)
+        warn(f"Wrote {output}. {verdict(report)}")
     else:
         for each in workbook_pieces(report):
             click.echo(each, nl=False)

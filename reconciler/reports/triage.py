@@ -6,7 +6,7 @@ from click import style
 
 from reconciler.model.adoption import Adoption
 from reconciler.model.changes import Stage
-from reconciler.model.text import minute, one_line
+from reconciler.model.text import last_moment, one_line
 from reconciler.model.triage import Row, Triage
 from reconciler.reports.adoption import render_adoption
 from reconciler.reports.changes import render_changes
@@ -39,7 +39,9 @@ def _titled(title: str, text: str) -> str:
 
 def _rows(rows: Sequence[Row], *, with_decision: bool = False) -> str:
     def line(row: Row) -> str:
-        note = f" (was to {row.decision})" if with_decision else f" (until {minute(row.until)})" if row.until else ""
+        note = (
+            f" (was to {row.decision})" if with_decision else f" (until {last_moment(row.until)})" if row.until else ""
+        )
         return one_line(f"row {row.row:<4} {row.finding_id}  {row.headline}{note}: {row.reason}")
 
     return "".join(f"{line(each)}\n" for each in rows)

@@ -63,7 +63,7 @@ def test_a_finding_goes_to_the_team_of_its_state_then_of_its_likely_stack_then_o
     estate.unmanaged("beside-the-api", scope=PAYMENTS)
     estate.unmanaged("beside-the-admins")
     assert teams_of(estate.scan()) == {
-        None: "payments",
+        "lost": "payments",
         "beside-the-api": "payments",
         "beside-the-admins": "platform",
     }

@@ -147,7 +147,7 @@ def test_more_than_a_year_of_silence_is_asked_about_at_a_terminal_and_warned_of_
     os.write(keyboard, b"n\n")
     command = [sys.executable, "-m", "reconciler", *typo, "--config", estate.config]
     asked = subprocess.run(command, stdin=terminal, stdout=terminal, stderr=subprocess.PIPE, timeout=HANG_SECONDS)
-    assert (asked.returncode, b"years from now" in os.read(keyboard, 1000)) == (2, True)
+    assert (asked.returncode, b"Nothing was acknowledged" in asked.stderr) == (2, True)
     assert estate.records()[0]["acknowledged"] is None
     for each in (keyboard, terminal):
         os.close(each)
