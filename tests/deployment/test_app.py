@@ -53,7 +53,7 @@ def test_an_opt_in_covers_exactly_the_scopes_that_are_granted(made, switch, othe
 def test_added_toml_shares_tables_with_the_modules(made):
     settings = made["full"].settings
     assert (settings.settle, settings.changes.grace) == (timedelta(minutes=10), timedelta(days=14))
-    assert settings.changes.remove.kinds == ("orphaned", "redundant")
+    assert settings.changes.remove.kinds == ("orphaned", "redundant", "scheduled")
     assert settings.states.ephemeral == ("*/preview-*",)
     assert settings.exemptions[0].reason == "Break-glass account"
     assert settings.alerts.routes[0].webhook_env in made["full"].app_settings
