@@ -9,11 +9,15 @@ import msgspec
 from azure.functions.queue import QueueMessage
 
 from reconciler.evidence.claims import index
+from reconciler.evidence.claims.index import StateIndex
 from reconciler.model.jobs import BatchJob
 from reconciler.model.live import Target
+from reconciler.model.settings import StateSettings
 from reconciler.scan import scanner
 from reconciler.setup.wiring import Wiring
+from reconciler.terraform.sources import local_source
 from reconciler.transport.throttle import Throttle
+from tests.harness.stopping import HANG_SECONDS
 from tests.standin import READER
 from tests.standin.buckets import DOCUMENTED, Buckets
 from tests.support import Estate, claim, guid
@@ -144,3 +148,48 @@ def test_a_missing_assignment_has_its_principals_name_in_any_batch(estate, monke
     estate.tenant.revoke(estate.manage("lost", second, READER, team, state="stack1"))
     monkeypatch.setattr(scanner, "LARGEST_BATCH", 1)
     assert [each["principal_name"] for each in estate.scan().findings if each["kind"] == "missing"] == ["team"]
+
+
+def test_callers_that_wait_for_a_listing_share_the_next_and_never_the_one_under_way(estate):
+    begun, go_on, listings = threading.Event(), threading.Event(), []
+    folder = local_source(str(estate.folder))
+
+    class Slow:
+        def __getattr__(self, name):
+            return getattr(folder, name)
+
+        def files(self):
+            listings.append(folder.files())
+            begun.set()
+            go_on.wait(HANG_SECONDS)
+            return listings[-1]
+
+    index = StateIndex(estate.wiring().store, [Slow()], StateSettings())
+    go_on.set()
+    index.refresh(())
+    for each in (begun, go_on, listings):
+        each.clear()
+    asking = threading.Semaphore(0)
+
+    class Counting:
+        """The index's lock, which says when a caller has come to it."""
+
+        def __init__(self, lock):
+            self.lock = lock
+
+        def __enter__(self):
+            asking.release()
+            self.lock.acquire()
+
+        def __exit__(self, *_):
+            self.lock.release()
+
+    index._refreshing = Counting(index._refreshing)
+    with ThreadPoolExecutor(5) as pool:
+        calls = [pool.submit(index.refresh, ())]
+        begun.wait(HANG_SECONDS)
+        calls += [pool.submit(index.refresh, ()) for _ in range(4)]
+        for _ in calls:
+            asking.acquire()
+        go_on.set()
+    assert ([len(each.result().records) for each in calls], len(listings)) == ([1] * 5, 2)

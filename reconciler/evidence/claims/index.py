@@ -4,7 +4,7 @@ import hashlib
 import threading
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, count
 
 from msgspec.structs import replace
 
@@ -54,6 +54,8 @@ class StateIndex:
         self._damage: list[StateRecord] = []
         self._in_memory = Store(NoBackend()).catalog
         self._refreshing = threading.Lock()
+        self._ticks = count()
+        self._latest: tuple[int, Catalog, StateListing] | None = None
         self._caching = threading.Lock()
 
     def stored(self) -> StateView:
@@ -65,9 +67,10 @@ class StateIndex:
 
         Locks come and go all the time, so a change of lock alone is saved only on request.
         """
+        asked = next(self._ticks)
         with self._refreshing:
             catalog = self._catalog()
-            listing = list_sources(self.sources, catalog, self.patterns)
+            listing = self._listing_since(asked, catalog)
             if not self._changed(catalog, listing):
                 current = self._with(catalog, listing, {})
                 claims, lacking = self._load(current.states.values(), roots)
@@ -75,6 +78,13 @@ class StateIndex:
                     return self._view(current, claims)
             with self._store.index_lease():
                 return self._update(catalog, listing, roots)
+
+    def _listing_since(self, asked: int, catalog: Catalog) -> StateListing:
+        """Callers that waited together share one listing, begun after each of them had asked."""
+        if self._latest is None or self._latest[0] < asked or self._latest[1] != catalog:
+            begun = next(self._ticks)
+            self._latest = begun, catalog, list_sources(self.sources, catalog, self.patterns)
+        return self._latest[2]
 
     def claims_of(self, record: StateRecord) -> list[Claim]:
         """The claims of one state, as the last refresh read it."""
