@@ -1,8 +1,8 @@
 """From an event to its card, on the large estate, with Azure's latency and limits."""
 
+import gc
 import json
 import os
-import statistics
 import subprocess
 import sys
 import time
@@ -28,6 +28,7 @@ from tests.standin.buckets import Buckets
 _BURST, _BURST_SECONDS = 500, 60
 _SETTLE_SECONDS = 30
 _ROUNDS = 3
+_STORAGE = ("RECONCILER_STORE", "RECONCILER_STATES_SOURCES")
 _LONGEST_WAIT_SECONDS = 180
 
 # Makes a grant in a subscription with a client, and sends its event.
@@ -44,32 +45,27 @@ def alerts(folder: Path, scratch: Path, count: int) -> Iterator[Row]:
             "RECONCILER_STORE": azurite.new_container().url,
             "RECONCILER_TEAMS_WEBHOOK": standin.plain_webhook_url,
         }
-        for command in ("scan", "notify"):
-            measure("reconciler", command, environment=settings)
-        for scope in scopes[-_ROUNDS:]:
-            standin.tenant.fill_deployment_history(scope)
         azurite.queues.create_queue(QUEUE)
-        standin.latency, standin.buckets = ARM_SECONDS, Buckets()
+        # Not through a proxy, which shows delayed messages at once.
+        settings["AzureWebJobsStorage"] = azurite.connection_string
         with azurite.proxy() as proxy:
-            proxy.latency = STORAGE_SECONDS
-            settings |= {
-                name: proxy.through(settings[name]) for name in ("RECONCILER_STORE", "RECONCILER_STATES_SOURCES")
-            }
-            # Not through the proxy, which shows delayed messages at once.
-            settings["AzureWebJobsStorage"] = azurite.connection_string
+            # A state is known by its URL, so the first scan has to use the same ones.
+            settings |= {name: proxy.through(settings[name]) for name in _STORAGE}
+            for command in ("scan", "notify"):
+                measure("reconciler", command, environment=settings)
+            busy = scopes[-_ROUNDS:]
+            for scope in busy:
+                standin.tenant.fill_deployment_history(scope)
+            gc.freeze()
+            standin.latency, standin.buckets, proxy.latency = ARM_SECONDS, Buckets(), STORAGE_SECONDS
+            with _worker(standin, settings | {"RECONCILER_SETTLE": f"{_SETTLE_SECONDS}s"}) as grant:
+                seconds = _to_a_card(standin, partial(grant, busy[0], AZURE_CLI), 0) - _SETTLE_SECONDS
+                yield "Any other grant, from the end of `settle` to the card", f"{seconds:.0f} s"
             with _worker(standin, settings | {"RECONCILER_SETTLE": "1h"}) as grant:
-                cold, *warm = (
-                    _to_a_card(standin, partial(grant, each, PORTAL)) for each in scopes[-_ROUNDS - 1 :][::-1]
-                )
-                yield (
-                    "A portal grant, from its event to the card",
-                    f"{statistics.median(warm):.1f} s warm, {cold:.1f} s new",
-                )
+                cold, *warm = (_to_a_card(standin, partial(grant, each, PORTAL)) for each in busy)
+                yield "A portal grant, from its event to the card", f"{max(warm):.1f} s warm, {cold:.1f} s new"
                 yield f"{_BURST} portal grants in a minute, in one subscription", _burst(standin, grant, scopes[:1])
                 yield "The same over 50 subscriptions", _burst(standin, grant, scopes[1:51])
-            with _worker(standin, settings | {"RECONCILER_SETTLE": f"{_SETTLE_SECONDS}s"}) as grant:
-                seconds = [_to_a_card(standin, partial(grant, each, AZURE_CLI), 0) for each in scopes[-_ROUNDS:]]
-                yield "Any other grant, from the end of `settle` to the card", f"{max(seconds) - _SETTLE_SECONDS:.0f} s"
 
 
 @contextmanager
