@@ -49,6 +49,11 @@ NOT_TRIED = [
         "Agent identities, partners' groups, and that deleted principals are kept for 30 days",
         "it needs changes to the directory, another tenant, or 30 days",
     ),
+    NotTried(
+        "Whether a subscription finds a custom role that is assignable only at one of its resource groups",
+        "it needs a custom role, which belongs to the tenant and would outlast the resource group",
+        ("gets_roles_of_narrower_scopes",),
+    ),
     NotTried("Whether a role's notActions count for each entry alone", "it needs a custom role, and a sign-in with it"),
     NotTried(
         "Event Grid, the Functions host, Storage, Teams, email, GitHub and GitLab",
