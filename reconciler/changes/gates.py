@@ -41,6 +41,7 @@ _MEND_STATE = (
 )
 _FIND_EXEMPTION = "delete the exemption; `rbac-reconciler changes` lists the settings files whose exemptions apply"
 _BY_HAND = "remove it yourself with `rbac-reconciler remove ID`"
+_USE_THE_FIX = "use the fix that `rbac-reconciler findings ID` shows"
 _SCAN_AGAIN = "scan again, and look at what it is now"
 
 
@@ -60,15 +61,9 @@ def no_open_harm(p: ChangeRequest) -> Objection:
 def changeable(p: Proposal) -> Objection:
     finding = p.finding
     if finding.custom_role:
-        return (
-            "it is about a custom role, and roles are reported, never changed",
-            "use the fix that `rbac-reconciler findings ID` shows",
-        )
+        return "it is about a custom role, and roles are reported, never changed", _USE_THE_FIX
     if finding.kind not in CHANGEABLE:
-        return (
-            f"a finding of kind {finding.kind} is about Terraform's own assignment",
-            "use the fix that `rbac-reconciler findings ID` shows",
-        )
+        return f"a finding of kind {finding.kind} is about Terraform's own assignment", _USE_THE_FIX
     if not ids.is_assignment(finding.assignment_id or ""):
         return "PIM schedules are reported, never changed", "end it in Privileged Identity Management"
     if p.record.status is not Status.OPEN:
@@ -254,10 +249,7 @@ def not_tried_before(p: Proposal) -> Objection:
 def schedulable(p: Proposal) -> Objection:
     if p.finding.kind in SCHEDULABLE or p.finding.kind not in CHANGEABLE:
         return None
-    return (
-        f"Terraform wants the grant of a finding that is {p.finding.kind}",
-        "use the fix that `rbac-reconciler findings ID` shows",
-    )
+    return f"Terraform wants the grant of a finding that is {p.finding.kind}", _USE_THE_FIX
 
 
 def not_scheduled(p: Proposal) -> Objection:

@@ -168,6 +168,10 @@ def is_opted_in(kind: str, finding: Finding, opt_in: OptIn | None, settings: Set
     return is_named or hierarchy.within(finding.scope, settings.exclude_scopes) is False
 
 
+def is_opted_in_to_scheduled(finding: Finding, settings: Settings, hierarchy: Hierarchy) -> bool:
+    return is_opted_in(SCHEDULED, finding, settings.changes.remove, settings, hierarchy)
+
+
 def successor_for(claim: Claim, duplicate: Assignment) -> Assignment | None:
     """The assignment that Terraform's state describes, or None where the state does not describe all of it."""
     if claim.is_pim or claim.tenant or claim.condition is None or not ids.GUID.fullmatch(claim.name):

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from msgspec.structs import replace
 
 from reconciler.changes import gates
-from reconciler.changes.proposal import Proposal, is_opted_in
+from reconciler.changes.proposal import Proposal, is_opted_in_to_scheduled
 from reconciler.changes.proposer import Proposer
 from reconciler.ledger.edits import ending, set_removals
 from reconciler.ledger.journal import read_journal
@@ -84,7 +84,7 @@ class RemovalScheduler:
             holds = gates.holds_among(_TO_SCHEDULE, replace(proposal, acknowledgement=outlasting))
             how = (
                 "`remediate` then removes it"
-                if is_opted_in(SCHEDULED, finding, self.settings.changes.remove, self.settings, records.hierarchy)
+                if is_opted_in_to_scheduled(finding, self.settings, records.hierarchy)
                 else "An alert will then give you the command to run, because changes.remove "
                 f'does not include "{SCHEDULED}" there'
             )

@@ -1,12 +1,11 @@
 """The commands that send alerts and silence them: `notify` and `ack`."""
 
-import sys
 from typing import Any
 
 import click
 
 from reconciler.cli import options
-from reconciler.cli.output import finish_listing, say, show_text_or_json, warn
+from reconciler.cli.output import can_ask, finish_listing, say, show_text_or_json, warn
 from reconciler.model.end_dates import over_a_year
 from reconciler.model.errors import InputError
 from reconciler.model.filters import Filters
@@ -91,7 +90,7 @@ def ack(
 
 
 def _ask_if_meant(distance: str) -> None:
-    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+    if not can_ask():
         warn(f"Warning: {distance}.")
     elif not click.confirm(f"{distance}. Is that what you mean?"):
         raise InputError("Nothing was acknowledged. Correct --until.")

@@ -11,7 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from reconciler.cli import options
-from reconciler.cli.output import CLEAN, finish_listing, show, show_text_or_json, warn
+from reconciler.cli.output import CLEAN, can_ask, finish_listing, show, show_text_or_json, warn
 from reconciler.model.changes import ChangeReport, Stage
 from reconciler.model.coverage import Gap
 from reconciler.model.filters import Filters
@@ -258,7 +258,7 @@ def _wait(text: str) -> timedelta:
 
 def _agrees(preview: ChangeReport, output_format: str) -> bool:
     """Asks at the terminal, if there is one. A no ends the command."""
-    if output_format != "text" or not (sys.stdin.isatty() and sys.stdout.isatty()):
+    if output_format != "text" or not can_ask():
         return False
     show(render_changes(preview))
     changes = "this change" if len(preview.ready) == 1 else f"these {len(preview.ready):,} changes"

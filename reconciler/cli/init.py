@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,7 +11,7 @@ import click
 
 from reconciler.cli import options
 from reconciler.cli.doctor import checks_as_text
-from reconciler.cli.output import finish_listing, say, show, warn
+from reconciler.cli.output import can_ask, finish_listing, say, show, warn
 from reconciler.model import ids, shell
 from reconciler.model.errors import InputError, ReadError
 from reconciler.model.filters import scope_named
@@ -44,7 +43,7 @@ def init(scopes: tuple[str, ...], states: tuple[str, ...], repos: tuple[str, ...
     if click.get_current_context().obj:
         raise click.UsageError("it writes reconciler.toml into the current folder, and takes no --config")
     first_settings.refuse_to_overwrite()
-    if not (yes or (scopes and states and not repos) or _can_ask()):
+    if not (yes or (scopes and states and not repos) or can_ask()):
         way = "to use every state that --repo shows" if scopes and states else "or --scope and --state with no --repo"
         raise click.UsageError(f"there is no terminal to ask in: give --yes, {way}")
     environment = {name: value for name, value in os.environ.items() if name != CONFIG_VARIABLE}
@@ -116,10 +115,6 @@ def _found_sources(
     )
     chosen = _ask(question, list(offered), lambda text: source_to_write(text, wiring))
     return {each: offered.get(each, "") for each in chosen} or offered
-
-
-def _can_ask() -> bool:
-    return sys.stdin.isatty() and sys.stdout.isatty()
 
 
 def _offer(title: str, labels: Mapping[str, str]) -> None:

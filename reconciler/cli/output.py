@@ -20,6 +20,10 @@ from reconciler.reports.wording import narrowing, verdict
 CLEAN, FINDINGS, BAD_INPUT, PARTIAL = range(4)
 
 
+def can_ask() -> bool:
+    return sys.stdin.isatty() and sys.stdout.isatty()
+
+
 def check_destination(output_format: str | None, output: str | None) -> None:
     """Refuses a file that `-o` may not replace, and a workbook on the screen."""
     if output and output != "-":

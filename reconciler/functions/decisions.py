@@ -8,7 +8,7 @@ from typing import NamedTuple
 import azure.functions as func
 import msgspec
 
-from reconciler.changes.proposal import is_opted_in
+from reconciler.changes.proposal import is_opted_in_to_scheduled
 from reconciler.functions.host import current_wiring
 from reconciler.functions.replies import Handler, ProblemError, json_reply
 from reconciler.functions.requests import as_bad_request, body_of, only_parameters
@@ -93,7 +93,7 @@ def withdraw(request: func.HttpRequest, case: _Case) -> dict[str, object]:
 
 @_by_an_approver
 def schedule_removal(request: func.HttpRequest, case: _Case) -> dict[str, object]:
-    if not _is_opted_in(case.finding, case.records, case.wiring.settings):
+    if not is_opted_in_to_scheduled(case.finding, case.wiring.settings, case.records.hierarchy):
         raise ProblemError(HTTPStatus.FORBIDDEN, f'changes.remove does not opt in to "{SCHEDULED}" for this scope.')
     return _with_removal(case, *_decision(request, case.records.now))
 
@@ -106,11 +106,7 @@ def cancel_removal(request: func.HttpRequest, case: _Case) -> dict[str, object]:
 def may_be_scheduled(finding: Finding, records: StoreSnapshot, settings: Settings) -> bool:
     """Whether a page offers it. The scheduler's own gates decide."""
     is_removable = finding.kind in SCHEDULABLE and ids.is_assignment(finding.assignment_id or "")
-    return is_removable and not finding.protected and _is_opted_in(finding, records, settings)
-
-
-def _is_opted_in(finding: Finding, records: StoreSnapshot, settings: Settings) -> bool:
-    return is_opted_in(SCHEDULED, finding, settings.changes.remove, settings, records.hierarchy)
+    return is_removable and not finding.protected and is_opted_in_to_scheduled(finding, settings, records.hierarchy)
 
 
 def _with_removal(case: _Case, due: datetime | None, reason: str) -> dict[str, object]:

@@ -8,7 +8,7 @@ from reconciler.model import ids
 from reconciler.model.changes import key_for
 from reconciler.model.findings import Finding, Kind
 from reconciler.model.ledger import Acknowledgement, Record
-from reconciler.model.terms import how_wider, terms_of
+from reconciler.model.terms import grant_digest, how_wider, terms_of
 from reconciler.rules.describe import id_for_assignment
 
 ADOPTED = "adopted"
@@ -60,10 +60,7 @@ class AcknowledgementIndex:
         """By finding id: its own, and those from when its grant had another kind of finding, or another id."""
         if not self._lasting:
             return {}
-        subjects = (
-            key_for(finding.role_id if finding.custom_role else finding.grant),
-            ids.last_segment(finding.assignment_id or ""),
-        )
+        subjects = (grant_digest(finding), ids.last_segment(finding.assignment_id or ""))
         keys = [finding.id, *(key for subject in subjects for key in self._by_subject.get(subject, ()))]
         keys += ids_sharing_assignment(finding) if self._has_unnamed else ()
         return {key: self._lasting[key] for key in keys if key in self._lasting}

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from reconciler.model import ids, tags
 from reconciler.model.changes import key_for
@@ -91,17 +92,10 @@ def removal_of(finding: Finding, due: datetime, reason: str, by: str | None, now
 def asked_by_description(finding: Finding, now: datetime) -> ScheduledRemoval | None:
     if not (asked := time_asked(finding)):
         return None
-    return ScheduledRemoval(
-        # A date that had passed before anyone saw it still gets its reminder.
-        due=asked if asked > now else now + REMINDER_AHEAD,
-        reason=tags.without_tag(finding.description) or "",
-        by=None,
-        at=now,
-        from_description=True,
-        terms=terms_decided(finding),
-        description=description_digest(finding.description),
-        asked=asked,
-    )
+    # A date that had passed before anyone saw it still gets its reminder.
+    due = asked if asked > now else now + REMINDER_AHEAD
+    reason = tags.without_tag(finding.description) or ""
+    return replace(removal_of(finding, due, reason, None, now), from_description=True)
 
 
 def time_asked(finding: Finding) -> datetime | None:

@@ -78,7 +78,7 @@ def terms_of(finding: Finding) -> Terms:
     holder = finding.basis.holder if isinstance(finding.basis, FixFacts) else None
     is_assignment = ids.is_assignment(finding.assignment_id or "")
     return Terms(
-        grant=key_for(finding.role_id if finding.custom_role else finding.grant),
+        grant=grant_digest(finding),
         condition=None if holder and holder.condition is None else digest_of(finding.condition),
         ends=finding.ends,
         # While its role cannot be read, its severity is a guess.
@@ -93,6 +93,10 @@ def terms_of(finding: Finding) -> Terms:
 def terms_decided(finding: Finding) -> Terms:
     """A person saw its severity, guess or not, and has accepted no more than that."""
     return replace(terms_of(finding), severity=finding.severity, role_was_unread=finding.role_can_grant is None)
+
+
+def grant_digest(finding: Finding) -> str:
+    return key_for(finding.role_id if finding.custom_role else finding.grant)
 
 
 def digest_of(condition: str | None) -> str:

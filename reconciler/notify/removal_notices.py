@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
 
-from reconciler.changes.proposal import is_current, is_opted_in
+from reconciler.changes.proposal import is_current, is_opted_in_to_scheduled
 from reconciler.model import shell
 from reconciler.model.alerts import Notice
 from reconciler.model.findings import Finding, Kind
@@ -55,7 +55,7 @@ class RemovalNotices:
             finding, plan = inputs.records[key].finding, inputs.planned.get(key)
             if now < removal.due - REMINDER_AHEAD or not self._audience.gets_notice(subject_of(finding)):
                 continue
-            is_automatic = is_opted_in(SCHEDULED, finding, settings.changes.remove, settings, inputs.hierarchy)
+            is_automatic = is_opted_in_to_scheduled(finding, settings, inputs.hierarchy)
             due, why = sent.get(removal.key) or removal.promised(now), plan.held if plan else ""
             if not is_automatic and now >= removal.due:
                 why = f'changes.remove does not opt in to "{SCHEDULED}" there'

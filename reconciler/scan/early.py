@@ -51,7 +51,7 @@ class EarlyScanner:
         scope = ids.normalize(ids.scope_of(write.assignment_id))
         root, store = ids.root_of(scope), self._gatherer.store
         try:
-            if not any(target.judges(scope) for target in self._scheduler.targets_in(root)):
+            if not self._scheduler.watches(scope):
                 return
             document = store.writes(root)
             if take_turn(document, self._gatherer.clock, write) and self._scan(root, take_writes(document)):

@@ -45,10 +45,12 @@ class Scheduler:
         # What the store said last. It spares a burst of events one read each.
         self._due: dict[str, Due] = {}
 
+    def watches(self, scope: str) -> bool:
+        return any(target.judges(scope) for target in self._targets_in(ids.root_of(scope)))
+
     def request_scan(self, scopes: Sequence[str] = ()) -> ScanRequest:
         for scope in scopes:
-            normalized = ids.normalize(scope)
-            if not any(target.judges(normalized) for target in self.targets_in(ids.root_of(normalized))):
+            if not self.watches(ids.normalize(scope)):
                 raise InputError(f"{scope} is not among the watched scopes")
         now = self._clock()
         request = ScanRequest(new_id(now), now, tuple(scopes))
@@ -71,13 +73,13 @@ class Scheduler:
 
     def scan_in(self, delay: timedelta, root: str, at_least: timedelta = timedelta()) -> None:
         def jobs(due: datetime) -> list[AnyJob]:
-            return [ScanJob(target=each, due=due) for each in self.targets_in(root)]
+            return [ScanJob(target=each, due=due) for each in self._targets_in(root)]
 
         self._queue_once(root, "scan", delay, jobs, at_least)
 
     def look_for_conflicts(self, root: str) -> None:
         def jobs(_due: datetime) -> list[AnyJob]:
-            return [ConflictJob(subscription=root)] if self.targets_in(root) else []
+            return [ConflictJob(subscription=root)] if self._targets_in(root) else []
 
         if ids.is_subscription(root):
             self._queue_once(root, "conflicts", _AFTER_EVENT, jobs)
@@ -116,7 +118,7 @@ class Scheduler:
             # Marked after sending: a crash in between gives a second job, never none.
             self._due[root] = document.update(lambda due: replace(due, **{work: now + delay}), from_last_read=True)
 
-    def targets_in(self, root: str) -> list[Target]:
+    def _targets_in(self, root: str) -> list[Target]:
         scopes = self._settings.scopes
         named = [Target(scope) for scope in scopes if ids.root_of(ids.normalize(scope)) == root]
         watched = watch.configured(self._store.watch.read(), self._settings)

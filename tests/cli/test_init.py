@@ -26,7 +26,7 @@ def in_a_folder(isolated, tmp_path, monkeypatch):
 
 @pytest.fixture
 def terminal(monkeypatch):
-    monkeypatch.setattr(init, "_can_ask", lambda: True)
+    monkeypatch.setattr(init, "can_ask", lambda: True)
 
 
 def written():
